@@ -1,0 +1,65 @@
+// One spelling for what PostgreSQL 15 to 18 spell differently.
+#pragma once
+
+#include "pg/postgres.h"
+
+namespace journal::pg {
+
+inline AclResult function_privilege(Oid function, Oid role) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE);
+#else
+  return pg_proc_aclcheck(function, role, ACL_EXECUTE);
+#endif
+}
+
+inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int keys) {
+#if PG_VERSION_NUM >= 180000
+  return index_beginscan(table, index, snapshot, nullptr, keys, 0);
+#else
+  return index_beginscan(table, index, snapshot, keys, 0);
+#endif
+}
+
+// Which indexes an update needs new entries in.
+#if PG_VERSION_NUM >= 160000
+using IndexWork = TU_UpdateIndexes;
+constexpr IndexWork all_indexes = TU_All;
+#else
+using IndexWork = bool;
+constexpr IndexWork all_indexes = true;
+#endif
+
+// Returns the deferred unique indexes that must be checked again.
+inline List* insert_index_entries(ResultRelInfo* table, TupleTableSlot* slot, EState* state,
+                                  bool is_update, IndexWork work) {
+  if (work == IndexWork{}) return NIL;
+#if PG_VERSION_NUM >= 160000
+  return ExecInsertIndexTuples(table, slot, state, is_update, false, nullptr, NIL,
+                               work == TU_Summarizing);
+#else
+  return ExecInsertIndexTuples(table, slot, state, is_update, false, nullptr, NIL);
+#endif
+}
+
+inline void finish_index_inserts([[maybe_unused]] Relation index,
+                                 [[maybe_unused]] IndexInfo* info) {
+#if PG_VERSION_NUM >= 170000
+  index_insert_cleanup(index, info);
+#endif
+}
+
+// Tree walkers take `bool (*)(Node*, void*)` from 16 on, and an unprototyped function before.
+using Walker = bool (*)(Node*, void*);
+using Mutator = Node* (*)(Node*, void*);
+#if PG_VERSION_NUM >= 160000
+inline Walker tree_callback(Walker walker) { return walker; }
+inline Mutator tree_callback(Mutator mutator) { return mutator; }
+#else
+template <class Result>
+auto tree_callback(Result (*callback)(Node*, void*)) {
+  return reinterpret_cast<Result (*)()>(reinterpret_cast<void (*)()>(callback));
+}
+#endif
+
+}  // namespace journal::pg

@@ -1,0 +1,62 @@
+#include "pg/function.h"
+
+#include "pg/compat.h"
+#include "pg/error.h"
+
+namespace journal::pg {
+namespace {
+
+struct SplitRow {
+  static constexpr size_t max_columns = 32;
+  std::array<Datum, max_columns> values{};
+  std::array<bool, max_columns> nulls{};
+
+  SplitRow(std::initializer_list<Value> row, TupleDesc descriptor) {
+    if (row.size() != static_cast<size_t>(descriptor->natts) || row.size() > max_columns) {
+      elog(ERROR, "the journal library does not match the installed extension");
+    }
+    std::ranges::transform(row, values.begin(), &Value::datum);
+    std::ranges::transform(row, nulls.begin(), &Value::is_null);
+  }
+};
+
+}  // namespace
+
+void ResultSet::add(std::initializer_list<Value> row) const {
+  const SplitRow split(row, descriptor());
+  add(split.values.data(), split.nulls.data());
+}
+
+void ResultSet::add(const Datum* values, const bool* nulls) const {
+  tuplestore_putvalues(info_->setResult, descriptor(), const_cast<Datum*>(values),
+                       const_cast<bool*>(nulls));
+}
+
+Datum Call::result_row(std::initializer_list<Value> row) const {
+  TupleDesc descriptor = nullptr;
+  if (get_call_result_type(info_, nullptr, &descriptor) != TYPEFUNC_COMPOSITE) {
+    elog(ERROR, "the function does not return a row");
+  }
+  SplitRow split(row, descriptor);
+  return HeapTupleGetDatum(
+      heap_form_tuple(BlessTupleDesc(descriptor), split.values.data(), split.nulls.data()));
+}
+
+ResultSet Call::result_set() const {
+  // The executor's own descriptor spares a catalog lookup, and also fits a set of scalars.
+  InitMaterializedSRF(info_, MAT_SRF_USE_EXPECTED_DESC | MAT_SRF_BLESS);
+  return ResultSet(reinterpret_cast<ReturnSetInfo*>(info_->resultinfo));
+}
+
+void Call::refuse_null(int position) const {
+  HeapTuple function = SearchSysCache1(PROCOID, ObjectIdGetDatum(info_->flinfo->fn_oid));
+  Oid* types = nullptr;
+  char** names = nullptr;
+  char* modes = nullptr;
+  get_func_arg_info(function, &types, &names, &modes);
+  ReleaseSysCache(function);
+  const char* name = names != nullptr ? names[position] : "an argument";
+  Error(Code::invalid_data, "%s may not be NULL", name).with("argument", name).raise();
+}
+
+}  // namespace journal::pg

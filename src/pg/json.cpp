@@ -1,0 +1,113 @@
+#include "pg/json.h"
+
+namespace journal::pg {
+namespace {
+
+JsonbValue string_value(std::string_view text) {
+  JsonbValue value{};
+  value.type = jbvString;
+  value.val.string.val = const_cast<char*>(text.data());
+  value.val.string.len = static_cast<int>(text.size());
+  return value;
+}
+
+JsonbValue json_value(Value value) {
+  JsonbValue result{};
+  if (value.is_null) {
+    result.type = jbvNull;
+  } else if (value.type == TEXTOID) {
+    result = string_value(view(value.datum));
+  } else if (value.type == INT8OID) {
+    result.type = jbvNumeric;
+    result.val.numeric = int64_to_numeric(DatumGetInt64(value.datum));
+  } else if (Jsonb* json = to_json(value); !JsonbExtractScalar(&json->root, &result)) {
+    JsonbToJsonbValue(json, &result);
+  }
+  return result;
+}
+
+bool nests_deeper(const JsonbContainer* container, size_t bytes, int levels) {
+  // Each level takes a header and an entry, so a small container cannot be deep.
+  constexpr size_t bytes_per_level = sizeof(uint32) + sizeof(JEntry);
+  if (bytes < sizeof(uint32) + levels * bytes_per_level) return false;
+  if (levels == 0) return true;
+
+  const uint32 count = JsonContainerSize(container) * (JsonContainerIsObject(container) ? 2 : 1);
+  const char* content = reinterpret_cast<const char*>(container->children + count);
+  uint32 start = 0;
+  for (uint32 i = 0; i < count; ++i) {
+    const JEntry entry = container->children[i];
+    uint32 end = start;
+    JBE_ADVANCE_OFFSET(end, entry);
+    if (JBE_ISCONTAINER(entry) &&
+        nests_deeper(reinterpret_cast<const JsonbContainer*>(content + INTALIGN(start)),
+                     end - INTALIGN(start), levels - 1)) {
+      return true;
+    }
+    start = end;
+  }
+  return false;
+}
+
+}  // namespace
+
+Jsonb* empty_object() {
+  static Jsonb* empty = nullptr;
+  if (empty == nullptr) {
+    auto* json = static_cast<Jsonb*>(MemoryContextAlloc(TopMemoryContext, sizeof(Jsonb)));
+    SET_VARSIZE(json, sizeof(Jsonb));
+    json->root.header = JB_FOBJECT;
+    empty = json;
+  }
+  return empty;
+}
+
+Jsonb* parse_json(const char* text) {
+  return DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(text)));
+}
+
+char* json_text(Jsonb* json) {
+  return JsonbToCString(nullptr, &json->root, static_cast<int>(VARSIZE(json)));
+}
+
+Jsonb* to_json(Value value) {
+  if (value.is_null) return parse_json("null");
+  if (value.type == JSONBOID) return DatumGetJsonbP(value.datum);
+  // to_jsonb learns its argument's type from the calling expression.
+  FmgrInfo function;
+  fmgr_info(F_TO_JSONB, &function);
+  function.fn_expr = reinterpret_cast<Node*>(
+      makeFuncExpr(F_TO_JSONB, JSONBOID, lappend(NIL, makeNullConst(value.type, -1, InvalidOid)),
+                   InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+  return DatumGetJsonbP(FunctionCall1(&function, value.datum));
+}
+
+bool same_json(Jsonb* left, Jsonb* right) {
+  return compareJsonbContainers(&left->root, &right->root) == 0;
+}
+
+Jsonb* merged(Jsonb* base, Jsonb* over) {
+  return DatumGetJsonbP(
+      DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(base), JsonbPGetDatum(over)));
+}
+
+bool nests_deeper_than(const Jsonb* json, int levels) {
+  return nests_deeper(&json->root, VARSIZE(json) - VARHDRSZ, levels);
+}
+
+JsonBuilder& JsonBuilder::key(std::string_view name) {
+  JsonbValue string = string_value(name);
+  return push(WJB_KEY, &string);
+}
+
+JsonBuilder& JsonBuilder::value(Value value) {
+  JsonbValue content = json_value(value);
+  return push(state_->contVal.type == jbvObject ? WJB_VALUE : WJB_ELEM, &content);
+}
+
+JsonBuilder& JsonBuilder::push(JsonbIteratorToken token, JsonbValue* value) {
+  last_ = pushJsonbValue(&state_, token, value);
+  return *this;
+}
+
+}  // namespace journal::pg

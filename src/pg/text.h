@@ -1,0 +1,43 @@
+// Text between PostgreSQL's forms and string_view. Results live in the current memory context.
+#pragma once
+
+#include "pg/postgres.h"
+
+namespace journal::pg {
+
+inline std::string_view view(Datum text_datum) {
+  const text* value = DatumGetTextPP(text_datum);
+  return {VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
+}
+
+inline Datum text_datum(std::string_view value) {
+  return PointerGetDatum(cstring_to_text_with_len(value.data(), static_cast<int>(value.size())));
+}
+
+inline char* c_string(std::string_view value) {
+  return value.empty() ? pstrdup("") : pnstrdup(value.data(), value.size());
+}
+
+// At most `limit` bytes of whole characters, ending in "..." if it was cut: for messages.
+inline char* clip(std::string_view value, int limit = 100) {
+  if (value.size() <= static_cast<size_t>(limit)) return c_string(value);
+  return psprintf("%.*s...", pg_mbcliplen(value.data(), limit + MAX_MULTIBYTE_CHAR_LEN, limit),
+                  value.data());
+}
+
+// The table's name, qualified and quoted for use in SQL.
+inline char* qualified_name(Oid relation) {
+  const char* name = get_rel_name(relation);
+  if (name == nullptr) elog(ERROR, "relation %u does not exist", relation);
+  return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)), name);
+}
+
+// The value as its type prints it.
+inline char* printed(Datum value, Oid type) {
+  Oid output = InvalidOid;
+  bool is_varlena = false;
+  getTypeOutputInfo(type, &output, &is_varlena);
+  return OidOutputFunctionCall(output, value);
+}
+
+}  // namespace journal::pg

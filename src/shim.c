@@ -1,0 +1,20 @@
+/*
+ * The only C in the extension: the module's magic block and the symbols that PostgreSQL looks up.
+ * Each one passes straight to C++.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+
+PG_MODULE_MAGIC;
+
+extern void journal_initialize(void);
+extern PGDLLEXPORT void _PG_init(void);
+
+void _PG_init(void) { journal_initialize(); }
+
+#define JOURNAL_ENTRY(name)                                 \
+  extern Datum journal_enter_##name(FunctionCallInfo call); \
+  PG_FUNCTION_INFO_V1(journal_##name);                      \
+  Datum journal_##name(PG_FUNCTION_ARGS) { return journal_enter_##name(fcinfo); }
+#include "entries.inc"
