@@ -1,0 +1,77 @@
+# The PGXS build. Objects live in one folder per server and set of flags, so that switching
+# PG_CONFIG or EXTRA_FLAGS neither mixes them nor throws them away.
+
+FLAVOR := $(firstword $(shell { $(PG_CONFIG) --version --bindir; echo '$(EXTRA_FLAGS)'; } | cksum))
+OBJDIR := build/obj-$(FLAVOR)
+SOURCES := $(sort $(wildcard src/*/*.cpp))
+FRAGMENTS := $(sort $(wildcard sql/[0-9]*.sql))
+
+MODULE_big = journal
+OBJS = $(OBJDIR)/shim.o $(SOURCES:src/%.cpp=$(OBJDIR)/%.o)
+DATA_built = build/journal--$(EXTVERSION).sql
+EXTRA_CLEAN = build results regression.diffs regression.out
+
+PG_CPPFLAGS = -Isrc -Ibuild -isystem $(includedir_server) -idirafter build/fallback
+PG_CFLAGS = $(COMMON_FLAGS)
+# A designated initializer names the fields that are not zero, and needs no others.
+WARNINGS = -Wextra -Wno-missing-field-initializers
+PG_CXXFLAGS = -std=c++20 $(WARNINGS) -fvisibility=hidden -fno-plt $(COMMON_FLAGS)
+COMMON_FLAGS = -fdebug-prefix-map=$(CURDIR)=. $(EXTRA_FLAGS)
+SHLIB_LINK = -lstdc++ -lcurl
+
+# PGXS's bitcode rule ignores PG_CXXFLAGS, so it cannot compile C++20.
+override with_llvm = no
+NO_INSTALLCHECK = 1
+
+include $(PGXS)
+
+# conda-forge's PostgreSQL names the compiler that built it, which its package does not bring, and
+# flags that an older one does not know. Use the system's, with the flags that PostgreSQL relies on.
+ifeq ($(shell command -v $(firstword $(CXX))),)
+CC = gcc
+CXX = g++
+PORTABLE_FLAGS = -Wall -g -O2 -fPIC -fno-strict-aliasing -fwrapv -fstack-protector-strong
+override CFLAGS = $(PORTABLE_FLAGS) $(PG_CFLAGS)
+override CXXFLAGS = $(PORTABLE_FLAGS) $(PG_CXXFLAGS)
+endif
+
+# Its headers also want xlocale.h, which glibc has merged into locale.h.
+build/fallback/xlocale.h:
+	@mkdir -p $(@D)
+	echo '#include <locale.h>' > $@
+
+$(OBJDIR)/%.o: src/%.cpp | build/fallback/xlocale.h
+	@mkdir -p $(@D)
+	$(CXX) $(CXXFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+$(OBJDIR)/%.o: src/%.c | build/fallback/xlocale.h
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+# Moves $@.new into place only if it differs, so that what depends on $@ is not rebuilt in vain.
+update = if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+
+$(DATA_built): FORCE
+	@mkdir -p $(@D); cat $(FRAGMENTS) > $@.new; $(update)
+
+# The install script is the one list of C entry points.
+build/entries.inc: $(DATA_built)
+	@sed -n "s/.*'MODULE_PATHNAME', 'journal_\([a-z_0-9]*\)'.*/JOURNAL_ENTRY(\1)/p" $< \
+	  | LC_ALL=C sort -u > $@.new; $(update)
+
+build/objects: FORCE
+	@mkdir -p $(@D); echo $(OBJS) > $@.new; $(update)
+
+$(OBJDIR)/shim.o $(OBJDIR)/api/entries.o: build/entries.inc
+$(shlib): build/objects
+
+# One run per test, because each expects a fresh database.
+CHECK_OPTIONS = --inputdir=test --load-extension=journal --dbname=contrib_regression
+installcheck:
+	@set -e; for name in $(basename $(notdir $(wildcard test/sql/*.sql))); do \
+	  $(pg_regress_installcheck) $(CHECK_OPTIONS) $$name; done
+	@set -e; for name in $(basename $(notdir $(wildcard test/specs/*.spec))); do \
+	  $(pg_isolation_regress_installcheck) $(CHECK_OPTIONS) --outputdir=. $$name; done
+
+.PHONY: FORCE installcheck
+-include $(OBJS:.o=.d)

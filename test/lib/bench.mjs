@@ -1,0 +1,85 @@
+// What benchmarks import: everything in index.mjs, and the means to measure and report.
+import fs from 'node:fs';
+import { createRequire } from 'node:module';
+import os from 'node:os';
+import path from 'node:path';
+import { cells } from './results.mjs';
+import { root, run } from './process.mjs';
+
+export * from './index.mjs';
+
+export const scale = Number(process.env.SCALE ?? 1);
+
+/** A size multiplied by SCALE. */
+export const scaled = (size, least = 1) => Math.max(least, Math.round(size * scale));
+
+export function median(values) {
+  const sorted = [...values].sort((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
+/** The milliseconds that `work` takes. */
+export async function elapsed(work) {
+  const started = performance.now();
+  await work();
+  return performance.now() - started;
+}
+
+/** The milliseconds of processor time that a session's backend spends during `work`. */
+export async function serverTime(session, work) {
+  const spent = () => parseInt(fs.readFileSync(`/proc/${session.processID}/schedstat`, 'utf8'));
+  const before = spent();
+  await work();
+  return (spent() - before) / 1e6;
+}
+
+/**
+ * Takes `{name: async (round) => figure}` and gives `{name: median figure}`. The contenders take
+ * turns, and each round starts with another, so that drift in the machine falls on all alike.
+ */
+export async function interleave(contenders, { rounds = 5, warmups = 0 } = {}) {
+  const names = Object.keys(contenders);
+  const figures = Object.fromEntries(names.map((name) => [name, []]));
+  for (let round = 0; round < warmups + rounds; round++) {
+    for (const turn of names.keys()) {
+      const name = names[(round + turn) % names.length];
+      const figure = await contenders[name](round);
+      if (round >= warmups) figures[name].push(figure);
+    }
+  }
+  return Object.fromEntries(names.map((name) => [name, median(figures[name])]));
+}
+
+const subject = path.basename(process.argv[1], '.bench.mjs');
+const rows = [];
+
+/**
+ * Prints one result and adds it to build/bench/<subject>.json.
+ *
+ * A `unit` that ends in "/s" is a rate; any other is a cost. The ratio is always how many times
+ * better `ours` is than `baseline`, the figure of the contender named `against`, and `target` is the
+ * least ratio wanted: "costs at most 1.25 times" is `1 / 1.25`. A plain figure needs none of the three.
+ */
+export function report({ work, unit, ours, against, baseline, target }) {
+  const ratio = baseline && (unit.endsWith('/s') ? ours / baseline : baseline / ours);
+  const row = { work, unit, ours, against, baseline, ratio, target, met: target && ratio >= target };
+  rows.push(row);
+  const widths = [46, 18, 36, 18, 7, 7, 0];
+  console.log(cells(row).reduce((line, cell, i) => `${line}${cell.padEnd(widths[i])} `, ''));
+
+  const machine = `${os.cpus().length} × ${os.cpus()[0].model}`;
+  const results = JSON.stringify({ subject, scale, machine, rows }, null, 2);
+  fs.mkdirSync(`${root}/build/bench`, { recursive: true });
+  fs.writeFileSync(`${root}/build/bench/${subject}.json`, results);
+}
+
+/** Installs npm packages ("name@version") under build/ and gives `{modules, require}` for them. */
+export async function installPeers(...packages) {
+  const folder = `${root}/build/peers/${packages.join('+').replaceAll('/', '_')}`;
+  if (!fs.existsSync(`${folder}/package-lock.json`)) {
+    console.log(`Installing ${packages.join(' ')}`);
+    fs.mkdirSync(folder, { recursive: true });
+    await run('npm', ['install', '--prefix', folder, '--ignore-scripts', '--no-audit', ...packages]);
+  }
+  return { modules: `${folder}/node_modules`, require: createRequire(`${folder}/`) };
+}

@@ -1,0 +1,30 @@
+// What cluster tests, soak tests and benchmarks import.
+import fs from 'node:fs';
+import path from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { root } from './process.mjs';
+
+export { default as pg } from 'pg';
+export { Cluster, scratchFolder, stageInstallation, startCluster, withCluster } from './cluster.mjs';
+export { asServer, root, run } from './process.mjs';
+export { seededRandom } from './random.mjs';
+export { sleep };
+
+/** Calls `probe` until it neither throws nor gives false, null or undefined; gives its answer. */
+export async function eventually(probe, { timeout = 20_000, interval = 20 } = {}) {
+  for (const deadline = Date.now() + timeout; ; await sleep(interval)) {
+    try {
+      const answer = await probe();
+      if (answer !== false && answer != null) return answer;
+      throw new Error(`Still ${answer} after ${timeout} ms: ${probe}`);
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
+
+/** `{path, skip}` for a file of test data. `skip` is false, or the reason to skip a test. */
+export function testData(name) {
+  const file = path.resolve(root, process.env.JOURNAL_DATA ?? '../shared/data', name);
+  return { path: file, skip: !fs.existsSync(file) && `needs ${name} in JOURNAL_DATA` };
+}

@@ -1,0 +1,116 @@
+// One function for each sort of test file. Each runs one file, on a cluster of its own, and gives
+// `{passed, failed, skipped, report}`.
+import fs from 'node:fs';
+import path from 'node:path';
+import { scratchFolder, withCluster } from './cluster.mjs';
+import { root, run } from './process.mjs';
+
+const { ACCEPT, PG_CONFIG = 'pg_config', TIMEOUT } = process.env;
+const limits = { check: false, timeout: 1000 * Number(TIMEOUT ?? 180), killSignal: 'SIGKILL' };
+
+const verdict = (problem) => (problem ? { failed: 1, report: problem } : { passed: 1 });
+const readIfThere = (file) => (fs.existsSync(file) ? fs.readFileSync(file, 'utf8') : '');
+
+/** As `withCluster`, but a crash fails the file even where no session noticed it. */
+function onCluster(options, body) {
+  return withCluster(options, async (cluster) => {
+    const result = await body(cluster);
+    const log = cluster.log();
+    const crash = log.search(/^.*(terminated by signal|TRAP:|PANIC:)/m);
+    if (crash < 0) return result;
+    const report = `${result.report ?? ''}\nThe server crashed:\n${log.slice(crash, crash + 3000)}`;
+    return { ...result, failed: result.failed || 1, report };
+  });
+}
+
+async function compareWithExpected(driver, file) {
+  const { name } = path.parse(file);
+  const pgxs = (await run(PG_CONFIG, ['--pgxs'])).stdout.trim();
+  const expected = `${root}/expected/${name}.out`;
+  const actual = `${root}/build/results/${name}.out`;
+  // Every version of the drivers looks for expected/ in its working and output folder.
+  const cwd = scratchFolder();
+  fs.symlinkSync(`${root}/expected`, `${cwd}/expected`);
+
+  return onCluster({ extension: false }, async (cluster) => {
+    const flags = [`--bindir=${cluster.bindir}`, `--inputdir=${root}/test`, '--outputdir=.'];
+    flags.push('--load-extension=journal', '--dbname=contrib_regression', name);
+    const program = path.resolve(pgxs, '../../test', driver);
+    const { code, stdout, stderr } = await cluster.tool(program, flags, { cwd, ...limits });
+    if (code === 0) return { passed: 1 };
+    if (!fs.existsSync(`${cwd}/results/${name}.out`)) return verdict(stdout + stderr);
+
+    fs.cpSync(`${cwd}/results/${name}.out`, actual);
+    const { stdout: diff } = await run('diff', ['-uN', expected, actual], { check: false });
+    if (!ACCEPT) return verdict(diff || stdout + stderr);
+    fs.cpSync(actual, expected);
+    return { skipped: 1, report: `${diff}Wrote expected/${name}.out. Read it before you commit it.` };
+  });
+}
+
+export const regress = (file) => compareWithExpected('regress/pg_regress', file);
+export const isolation = (file) => compareWithExpected('isolation/pg_isolation_regress', file);
+
+export function pgtap(file) {
+  return onCluster({}, async (cluster) => {
+    const flags = ['-XqAt', '-v', 'ON_ERROR_STOP=1', '-c', 'CREATE EXTENSION pgtap', '-f', file];
+    const { code, stdout, stderr } = await cluster.tool('psql', flags, { cwd: root, ...limits });
+    const count = (pattern) => stdout.match(pattern)?.length ?? 0;
+    const skipped = count(/^ok \d+.* # SKIP/gm);
+    const passed = count(/^ok \d+/gm) - skipped;
+    const failed = count(/^not ok \d+/gm);
+    const planned = /^1\.\.(\d+)/m.exec(stdout)?.[1];
+    const ran = passed + failed + skipped;
+
+    const lines = stdout.match(/^(not ok|#).*/gm) ?? [];
+    const broken = code !== 0 || ran === 0 || ran !== Number(planned);
+    if (broken) lines.push(stderr, `Ran ${ran} of ${planned ?? 'no plan'}; psql ended with ${code}.`);
+    return { passed, skipped, failed: failed + Number(broken), report: lines.join('\n') };
+  });
+}
+
+/** A page with everything outside its sql blocks blanked, so that psql reports the page's lines. */
+export function sqlOfPage(file) {
+  let inside = false;
+  const lines = fs.readFileSync(path.resolve(root, file), 'utf8').split('\n');
+  const keep = (line) => {
+    if (!/^\s*```/.test(line)) return inside ? line : '';
+    inside = line.trim() === '```sql';
+    return '';
+  };
+  return lines.map(keep).join('\n');
+}
+
+/** The errors that a page raises must be those that its `-- ERROR: text` comments announce. */
+export function page(file) {
+  const input = sqlOfPage(file);
+  const extension = !/CREATE EXTENSION journal\b/i.test(input);
+  return onCluster({ extension }, async (cluster) => {
+    const flags = ['-Xq', '-v', 'VERBOSITY=verbose', '-f', '-'];
+    const { code, stderr } = await cluster.tool('psql', flags, { input, ...limits });
+    const raised = [...stderr.matchAll(/^psql:<stdin>:(\d+): (?:ERROR|FATAL|error): +(.*)/gm)];
+    const announced = [...input.matchAll(/-- ERROR: +(.*?) *(?:…|\.\.\.|$)/gm)].map((m) => m[1]);
+    for (const [, line, message] of raised) {
+      const text = announced.shift();
+      if (text === undefined || !message.includes(text)) return verdict(`${file}:${line}: ${message}`);
+    }
+    if (announced.length) return verdict(`No statement raised: ${announced[0]}`);
+    return verdict(code !== 0 && `psql ended with ${code}\n${stderr}`);
+  });
+}
+
+export async function nodeTest(file) {
+  const tap = `${scratchFolder()}/tap`;
+  const reporter = (name, to) => [`--test-reporter=${name}`, `--test-reporter-destination=${to}`];
+  const flags = [...reporter('spec', 'stdout'), ...reporter('tap', tap), file];
+  const { code, stdout, stderr } = await run(process.execPath, flags, { cwd: root, ...limits });
+  const summary = readIfThere(tap);
+  const count = (name) => Number(new RegExp(`^# ${name} (\\d+)`, 'm').exec(summary)?.[1] ?? 0);
+  const [passed, skipped] = [count('pass'), count('skipped') + count('todo')];
+  const failed = count('fail') + count('cancelled') || Number(code !== 0 || !count('tests'));
+  const report =
+    failed || process.env.VERBOSE
+      ? `${stdout}${stderr}node ended with ${code}.`
+      : summary.match(/(?<=ok \d+ - ).* # SKIP.*/g)?.join('\n');
+  return { passed, failed, skipped, report };
+}
