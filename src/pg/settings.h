@@ -14,7 +14,7 @@ void define_settings();
 template <class... Args>
 void trace(const char* format, Args... arguments) {
   if (!tracing) return;
-  ereport(IsBackgroundWorker ? LOG : NOTICE,
+  ereport(MyBackendType == B_BG_WORKER ? LOG : NOTICE,
           (errmsg_internal("journal: %s", psprintf(format, arguments...)), errhidecontext(true)));
 }
 
