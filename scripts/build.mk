@@ -1,7 +1,7 @@
 # The PGXS build. Objects live in one folder per server and set of flags, so that switching
 # PG_CONFIG or EXTRA_FLAGS neither mixes them nor throws them away.
 
-FLAVOR := $(firstword $(shell { $(PG_CONFIG) --version --bindir; echo '$(EXTRA_FLAGS)'; } | cksum))
+FLAVOR := $(firstword $(shell { $(PG_CONFIG) --version --bindir; echo '$(EXTRA_FLAGS)$(WERROR)'; } | cksum))
 OBJDIR := build/obj-$(FLAVOR)
 SOURCES := $(sort $(wildcard src/*/*.cpp))
 FRAGMENTS := $(sort $(wildcard sql/[0-9]*.sql))
@@ -16,7 +16,7 @@ PG_CFLAGS = $(COMMON_FLAGS)
 # A designated initializer names the fields that are not zero, and needs no others.
 WARNINGS = -Wextra -Wno-missing-field-initializers
 PG_CXXFLAGS = -std=c++20 $(WARNINGS) -fvisibility=hidden -fno-plt $(COMMON_FLAGS)
-COMMON_FLAGS = -fdebug-prefix-map=$(CURDIR)=. $(EXTRA_FLAGS)
+COMMON_FLAGS = -fdebug-prefix-map=$(CURDIR)=. $(if $(WERROR),-Werror) $(EXTRA_FLAGS)
 SHLIB_LINK = -lstdc++ -lcurl
 
 # PGXS's bitcode rule ignores PG_CXXFLAGS, so it cannot compile C++20.
@@ -65,6 +65,13 @@ build/objects: FORCE
 $(OBJDIR)/shim.o $(OBJDIR)/api/entries.o: build/entries.inc
 $(shlib): build/objects
 
+# A stamp per file, which the object's dependencies outdate, so a second run checks only what changed.
+TIDY_SOURCES = $(SOURCES)
+tidy: $(TIDY_SOURCES:src/%.cpp=$(OBJDIR)/%.tidy)
+$(OBJDIR)/%.tidy: src/%.cpp $(OBJDIR)/%.o .clang-tidy
+	clang-tidy --quiet $< -- -std=c++20 -fno-caret-diagnostics $(CPPFLAGS)
+	@touch $@
+
 # One run per test, because each expects a fresh database.
 CHECK_OPTIONS = --inputdir=test --load-extension=journal --dbname=contrib_regression
 installcheck:
@@ -73,5 +80,5 @@ installcheck:
 	@set -e; for name in $(basename $(notdir $(wildcard test/specs/*.spec))); do \
 	  $(pg_isolation_regress_installcheck) $(CHECK_OPTIONS) --outputdir=. $$name; done
 
-.PHONY: FORCE installcheck
+.PHONY: FORCE installcheck tidy
 -include $(OBJS:.o=.d)

@@ -13,7 +13,13 @@ console.log(`Columns: ${headings.join(', ')}. A ratio above 1 is in the journal'
 for (const file of files) {
   console.log(`\n${file}`);
   const started = Date.now();
-  const { code } = await run(process.execPath, [file], { cwd: root, stdio: 'inherit', check: false });
-  console.log(`${code === 0 ? 'Took' : 'FAILED after'} ${Math.round((Date.now() - started) / 1000)} s`);
+  const { code } = await run(process.execPath, [file], {
+    cwd: root,
+    stdio: 'inherit',
+    check: false,
+  });
+  console.log(
+    `${code === 0 ? 'Took' : 'FAILED after'} ${Math.round((Date.now() - started) / 1000)} s`,
+  );
   if (code !== 0) process.exitCode = 1;
 }

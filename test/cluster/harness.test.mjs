@@ -10,7 +10,10 @@ test('an immediate stop needs recovery, and a destroyed cluster is gone', async 
     const { transactions } = await cluster.pgbench('INSERT INTO t VALUES (1)', { transactions: 7 });
     await cluster.restart('immediate');
     assert.match(cluster.log(), /automatic recovery in progress/);
-    assert.equal(await cluster.psql('SELECT count(*) FROM t; SHOW work_mem'), `${transactions}\n5MB`);
+    assert.equal(
+      await cluster.psql('SELECT count(*) FROM t; SHOW work_mem'),
+      `${transactions}\n5MB`,
+    );
     assert.match((await cluster.tool('pg_dump', [])).stdout, /CREATE EXTENSION .* journal/);
     return cluster.host;
   });

@@ -62,7 +62,16 @@ const rows = [];
  */
 export function report({ work, unit, ours, against, baseline, target }) {
   const ratio = baseline && (unit.endsWith('/s') ? ours / baseline : baseline / ours);
-  const row = { work, unit, ours, against, baseline, ratio, target, met: target && ratio >= target };
+  const row = {
+    work,
+    unit,
+    ours,
+    against,
+    baseline,
+    ratio,
+    target,
+    met: target && ratio >= target,
+  };
   rows.push(row);
   const widths = [46, 18, 36, 18, 7, 7, 0];
   console.log(cells(row).reduce((line, cell, i) => `${line}${cell.padEnd(widths[i])} `, ''));
@@ -79,7 +88,14 @@ export async function installPeers(...packages) {
   if (!fs.existsSync(`${folder}/package-lock.json`)) {
     console.log(`Installing ${packages.join(' ')}`);
     fs.mkdirSync(folder, { recursive: true });
-    await run('npm', ['install', '--prefix', folder, '--ignore-scripts', '--no-audit', ...packages]);
+    await run('npm', [
+      'install',
+      '--prefix',
+      folder,
+      '--ignore-scripts',
+      '--no-audit',
+      ...packages,
+    ]);
   }
   return { modules: `${folder}/node_modules`, require: createRequire(`${folder}/`) };
 }

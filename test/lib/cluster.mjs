@@ -228,7 +228,7 @@ export class Cluster {
   async catchUp(primary) {
     const [{ lsn }] = await primary.sql('SELECT pg_current_wal_lsn() AS lsn');
     const replayed = 'SELECT WHERE pg_last_wal_replay_lsn() >= $1';
-    for (const deadline = Date.now() + 60_000; !(await this.sql(replayed, [lsn])).length; ) {
+    for (const deadline = Date.now() + 60_000; !(await this.sql(replayed, [lsn])).length;) {
       if (Date.now() > deadline) throw new Error(`The standby did not reach ${lsn}.`);
       await sleep(15);
     }

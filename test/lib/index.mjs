@@ -5,7 +5,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { root } from './process.mjs';
 
 export { default as pg } from 'pg';
-export { Cluster, scratchFolder, stageInstallation, startCluster, withCluster } from './cluster.mjs';
+export {
+  Cluster,
+  scratchFolder,
+  stageInstallation,
+  startCluster,
+  withCluster,
+} from './cluster.mjs';
 export { asServer, root, run } from './process.mjs';
 export { seededRandom } from './random.mjs';
 export { sleep };

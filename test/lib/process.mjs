@@ -8,7 +8,8 @@ export const root = fileURLToPath(new URL('../..', import.meta.url)).replace(/\/
 /** Options that make `run` or `spawn` act as the servers' user, who may not see the source tree. */
 export const asServer = { cwd: '/' };
 if (process.getuid() === 0) {
-  const id = (flag) => Number(execFileSync('id', [flag, process.env.JOURNAL_SERVER_USER ?? 'root']));
+  const id = (flag) =>
+    Number(execFileSync('id', [flag, process.env.JOURNAL_SERVER_USER ?? 'root']));
   Object.assign(asServer, { uid: id('-u'), gid: id('-g') });
 }
 

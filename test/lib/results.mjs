@@ -8,5 +8,13 @@ export const times = (ratio) => (ratio ? `${ratio.toFixed(ratio < 10 ? 2 : 0)}×
 export function cells({ work, unit, ours, against, baseline, ratio, target, met }) {
   const figure = (value) => (value == null ? '' : `${digits(value)} ${unit}`);
   const verdict = target ? (met ? 'yes' : 'NO') : '';
-  return [work, figure(ours), against ?? '', figure(baseline), times(ratio), times(target), verdict];
+  return [
+    work,
+    figure(ours),
+    against ?? '',
+    figure(baseline),
+    times(ratio),
+    times(target),
+    verdict,
+  ];
 }

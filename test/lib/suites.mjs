@@ -44,7 +44,10 @@ async function compareWithExpected(driver, file) {
     const { stdout: diff } = await run('diff', ['-uN', expected, actual], { check: false });
     if (!ACCEPT) return verdict(diff || stdout + stderr);
     fs.cpSync(actual, expected);
-    return { skipped: 1, report: `${diff}Wrote expected/${name}.out. Read it before you commit it.` };
+    return {
+      skipped: 1,
+      report: `${diff}Wrote expected/${name}.out. Read it before you commit it.`,
+    };
   });
 }
 
@@ -64,7 +67,8 @@ export function pgtap(file) {
 
     const lines = stdout.match(/^(not ok|#).*/gm) ?? [];
     const broken = code !== 0 || ran === 0 || ran !== Number(planned);
-    if (broken) lines.push(stderr, `Ran ${ran} of ${planned ?? 'no plan'}; psql ended with ${code}.`);
+    if (broken)
+      lines.push(stderr, `Ran ${ran} of ${planned ?? 'no plan'}; psql ended with ${code}.`);
     return { passed, skipped, failed: failed + Number(broken), report: lines.join('\n') };
   });
 }
@@ -92,7 +96,8 @@ export function page(file) {
     const announced = [...input.matchAll(/-- ERROR: +(.*?) *(?:…|\.\.\.|$)/gm)].map((m) => m[1]);
     for (const [, line, message] of raised) {
       const text = announced.shift();
-      if (text === undefined || !message.includes(text)) return verdict(`${file}:${line}: ${message}`);
+      if (text === undefined || !message.includes(text))
+        return verdict(`${file}:${line}: ${message}`);
     }
     if (announced.length) return verdict(`No statement raised: ${announced[0]}`);
     return verdict(code !== 0 && `psql ended with ${code}\n${stderr}`);

@@ -1,0 +1,75 @@
+// `make bench-report`: turns the stored results into the table of docs/performance.md, which lies
+// between two marker comments there, and its chart.
+import fs from 'node:fs';
+import { root } from '../lib/process.mjs';
+import { cells, headings, times } from '../lib/results.mjs';
+
+const [START, END] = ['<!-- results -->', '<!-- /results -->'];
+const folder = `${root}/build/bench`;
+
+function table(runs) {
+  const line = (texts) => `| ${texts.map((text) => text.replaceAll('|', '\\|')).join(' | ')} |`;
+  const rows = runs.flatMap(({ subject, rows }) => [
+    line([`**${subject}**`, ...headings.slice(1).fill('')]),
+    ...rows.map((row) => line(cells(row))),
+  ]);
+  return [line(headings), '|---|--:|---|--:|--:|--:|---|', ...rows].join('\n');
+}
+
+/** One bar per ratio, from 1× on a logarithmic axis, with a tick at its target. */
+function chart(rows) {
+  const [width, left, right, top, step] = [1060, 580, 1000, 50, 22];
+  const powers = rows.flatMap((row) => [row.ratio, row.target ?? 1]).map(Math.log2);
+  const [low, high] = [Math.floor(Math.min(-1, ...powers)), Math.ceil(Math.max(1, ...powers))];
+  const x = (ratio) =>
+    Math.round(left + ((Math.log2(ratio) - low) / (high - low)) * (right - left));
+  const height = top + step * rows.length + 10;
+
+  const escape = (words) => words.replace(/[<&]/g, (c) => `&#${c.charCodeAt(0)};`);
+  const text = (atX, atY, anchor, words) =>
+    `<text x="${atX}" y="${atY}" text-anchor="${anchor}">${escape(words)}</text>`;
+  const box = (atX, atY, wide, tall, fill) =>
+    `<rect x="${atX}" y="${atY}" width="${wide}" height="${tall}" fill="${fill}"/>`;
+
+  const title = 'Times as fast as the baseline. A tick marks the target; an orange bar misses it.';
+  const parts = [box(0, 0, width, height, '#fff'), text(right, 16, 'end', title)];
+  for (let power = low; power <= high; power++) {
+    const label = power < 0 ? `1/${2 ** -power}` : `${2 ** power}×`;
+    parts.push(box(x(2 ** power), top - 4, 1, height - top, power ? '#e4e4e4' : '#777'));
+    parts.push(text(x(2 ** power), top - 10, 'middle', label));
+  }
+  for (const [index, { work, against, ratio, target, met }] of rows.entries()) {
+    const y = top + step * index;
+    const [from, to] = [x(Math.min(1, ratio)), x(Math.max(1, ratio))];
+    parts.push(text(left - 10, y + 14, 'end', `${work}, against ${against}`));
+    parts.push(box(from, y + 3, Math.max(1, to - from), 14, met === false ? '#d9772b' : '#336791'));
+    if (target) parts.push(box(x(target) - 1, y, 2, 20, '#111'));
+    parts.push(text(Math.max(to, x(target ?? 1)) + 6, y + 14, 'start', times(ratio)));
+  }
+  const style = 'font-family="sans-serif" font-size="12" fill="#222"';
+  const svg = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${height}" ${style}>`;
+  return [svg, ...parts, '</svg>\n'].join('\n');
+}
+
+if (!fs.existsSync(folder)) {
+  console.error('There are no results yet: run "make bench".');
+  process.exit(1);
+}
+const runs = fs.readdirSync(folder).map((name) => JSON.parse(fs.readFileSync(`${folder}/${name}`)));
+const notes = runs.map(({ subject, scale }) =>
+  scale === 1 ? '' : ` ${subject} ran at SCALE=${scale}.`,
+);
+const results = `${table(runs)}\n\nMeasured on ${runs[0].machine}.${notes.join('')}`;
+console.log(results);
+
+const compared = runs.flatMap((run) => run.rows).filter((row) => row.ratio);
+fs.writeFileSync(`${root}/docs/performance.svg`, chart(compared));
+
+const page = `${root}/docs/performance.md`;
+const text = fs.existsSync(page) ? fs.readFileSync(page, 'utf8') : '';
+if (text.includes(START) && text.includes(END)) {
+  const [before, after] = [text.split(START)[0], text.split(END)[1]];
+  fs.writeFileSync(page, `${before}${START}\n\n${results}\n\n${END}${after}`);
+} else {
+  console.error(`\nTo have the table written there, put ${START} and ${END} in ${page}.`);
+}
