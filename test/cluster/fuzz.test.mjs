@@ -1,0 +1,3 @@
+import { fuzzTests } from '../lib/fuzz.mjs';
+
+fuzzTests({ seed: 1, rounds: 400 });
