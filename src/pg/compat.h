@@ -49,6 +49,25 @@ inline void finish_index_inserts([[maybe_unused]] Relation index,
 #endif
 }
 
+inline bool has_returning(const UpdateStmt* update) {
+#if PG_VERSION_NUM >= 180000
+  return update->returningClause != nullptr;
+#else
+  return update->returningList != NIL;
+#endif
+}
+
+// The result type of JSON_VALUE and its relatives, which convert without a function node.
+inline std::optional<Oid> sql_json_result([[maybe_unused]] Node* node) {
+#if PG_VERSION_NUM >= 170000
+  if (IsA(node, JsonExpr)) return exprType(node);
+#endif
+#if PG_VERSION_NUM >= 160000
+  if (IsA(node, JsonConstructorExpr)) return exprType(node);
+#endif
+  return std::nullopt;
+}
+
 // Tree walkers take `bool (*)(Node*, void*)` from 16 on, and an unprototyped function before.
 using Walker = bool (*)(Node*, void*);
 using Mutator = Node* (*)(Node*, void*);

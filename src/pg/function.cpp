@@ -48,7 +48,7 @@ ResultSet Call::result_set() const {
   return ResultSet(reinterpret_cast<ReturnSetInfo*>(info_->resultinfo));
 }
 
-void Call::refuse_null(int position) const {
+void Call::refuse(int position, const char* fault) const {
   HeapTuple function = SearchSysCache1(PROCOID, ObjectIdGetDatum(info_->flinfo->fn_oid));
   Oid* types = nullptr;
   char** names = nullptr;
@@ -56,7 +56,7 @@ void Call::refuse_null(int position) const {
   get_func_arg_info(function, &types, &names, &modes);
   ReleaseSysCache(function);
   const char* name = names != nullptr ? names[position] : "an argument";
-  Error(Code::invalid_data, "%s may not be NULL", name).with("argument", name).raise();
+  Error(Code::invalid_data, "%s %s", name, fault).with("argument", name).raise();
 }
 
 }  // namespace journal::pg

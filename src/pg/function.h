@@ -24,7 +24,7 @@ class Call {
   // NULL is INVALID_DATA, under the argument's declared name.
   template <class T>
   T required(int position) const {
-    if (info_->args[position].isnull) refuse_null(position);
+    if (info_->args[position].isnull) refuse(position, "may not be NULL");
     return from_datum<T>(info_->args[position].value);
   }
   template <class T>
@@ -35,6 +35,13 @@ class Call {
   Value any(int position) const {
     return {get_fn_expr_argtype(info_->flinfo, position), required<Datum>(position)};
   }
+
+  // Raises INVALID_DATA if the argument's value is below `minimum`.
+  void require_at_least(int position, int64 value, int64 minimum) const {
+    if (value < minimum) refuse(position, psprintf("must be at least " INT64_FORMAT, minimum));
+  }
+  // INVALID_DATA: the argument's declared name, then the fault.
+  [[noreturn]] void refuse(int position, const char* fault) const;
 
   Datum result(Value value) const {
     info_->isnull = value.is_null;
@@ -49,8 +56,6 @@ class Call {
   FunctionCallInfo info() const { return info_; }
 
  private:
-  [[noreturn]] void refuse_null(int position) const;
-
   FunctionCallInfo info_;
 };
 

@@ -38,6 +38,22 @@ decltype(auto) in_context(MemoryContext context, Body&& body) {
   }
 }
 
+// Builds something in a new context that joins `parent` only once it is whole, so that an error
+// on the way leaves nothing behind.
+template <class Build>
+auto build_under(MemoryContext parent, const char* name, Build&& build) {
+  MemoryContext context =
+      AllocSetContextCreateInternal(CurrentMemoryContext, name, ALLOCSET_SMALL_SIZES);
+  auto result = in_context(context, build);
+  MemoryContextSetParent(context, parent);
+  return result;
+}
+
+// Frees a cache's context when the transaction ends: callers up the stack may still be using it.
+inline void retire(MemoryContext context) {
+  MemoryContextSetParent(context, TopTransactionContext);
+}
+
 // A growing array. It stays in the context that was current at its first push.
 template <Plain T>
 class Vector {

@@ -26,7 +26,7 @@ Snapshot snapshot_for(Sees sees) {
 
 // Prepares the plan if there is none; `keep` makes it outlive this call.
 Rows run_plan(const char* sql, SPIPlanPtr& kept_plan, bool keep, std::span<const Value> parameters,
-              Sees sees) {
+              Sees sees, bool fire_triggers = true) {
   MemoryContext caller = CurrentMemoryContext;
   SPI_connect();
   const auto datums = make_array<Datum>(parameters.size());
@@ -50,7 +50,7 @@ Rows run_plan(const char* sql, SPIPlanPtr& kept_plan, bool keep, std::span<const
 
   const bool read_only = sees == Sees::caller || sees == Sees::latest;
   const int status = SPI_execute_snapshot(plan, datums.data(), nulls.data(), snapshot_for(sees),
-                                          InvalidSnapshot, read_only, true, 0);
+                                          InvalidSnapshot, read_only, fire_triggers, 0);
   if (status < 0) elog(ERROR, "%s: %s", SPI_result_code_string(status), sql);
   const Rows rows = in_context(caller, copy_result);
   SPI_finish();
@@ -61,6 +61,10 @@ Rows run_plan(const char* sql, SPIPlanPtr& kept_plan, bool keep, std::span<const
 
 Rows Statement::run(std::span<const Value> parameters, Sees sees) {
   return run_plan(sql_, plan_, true, parameters, sees);
+}
+
+Rows Statement::run_without_firing(std::span<const Value> parameters) {
+  return run_plan(sql_, plan_, true, parameters, Sees::new_statement, false);
 }
 
 Statement* Statement::make(const char* sql) {

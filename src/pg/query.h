@@ -43,6 +43,8 @@ class Statement {
   Rows run(std::initializer_list<Value> parameters, Sees sees = Sees::new_statement) {
     return run(std::span(parameters.begin(), parameters.size()), sees);
   }
+  // Leaves the AFTER triggers queued for the AfterTriggerEndQuery of the caller.
+  Rows run_without_firing(std::span<const Value> parameters);
   // A statement in a memory context, whose plan goes when the context does.
   static Statement* make(const char* sql);
 

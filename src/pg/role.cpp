@@ -23,6 +23,11 @@ const char* current_search_path() {
   return path.data;
 }
 
+void stop_deferring_triggers() {
+  ConstraintsSetStmt* all_immediate = makeNode(ConstraintsSetStmt);
+  AfterTriggerSetState(all_immediate);
+}
+
 Oid owner_of(Oid relation) {
   HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
   if (!HeapTupleIsValid(tuple)) {

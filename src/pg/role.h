@@ -13,7 +13,8 @@ enum class Sandbox : uint8_t {
   definer = SECURITY_LOCAL_USERID_CHANGE,
   // Also no temporary objects, deferred triggers or other state left for the caller to run into.
   restricted = SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION,
-  // Also past FORCE ROW LEVEL SECURITY on the role's own tables.
+  // The same two, and past FORCE ROW LEVEL SECURITY on the role's own tables.
+  own_rows = SECURITY_LOCAL_USERID_CHANGE | SECURITY_NOFORCE_RLS,
   all_rows = SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS,
 };
 
@@ -52,6 +53,18 @@ void as_extension(Body&& body) {
     set_search_path(safe_search_path);
     body();
   });
+}
+
+// Makes every constraint of this transaction immediate.
+void stop_deferring_triggers();
+
+// For an operator's call that writes as a table's owner. A deferred trigger would run at commit as
+// the operator, so for any other role than the owner there are none from here on.
+template <class Body>
+void as_table_owner(Oid owner, Body&& body) {
+  if (owner == GetUserId()) return as_role(owner, Sandbox::own_rows, body);
+  stop_deferring_triggers();
+  as_role(owner, Sandbox::all_rows, body);
 }
 
 Oid owner_of(Oid relation);

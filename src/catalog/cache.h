@@ -1,0 +1,60 @@
+// When a backend's copy of the definitions goes stale.
+//
+// A trigger on every definition table invalidates the relation cache entry of
+// journal_private.kinds. That, and any change to a function or a role, starts a new generation.
+#pragma once
+
+#include "pg/memory.h"
+
+namespace journal::catalog {
+
+void watch_invalidations();
+
+uint64 generation();
+
+// Starts a new generation here at the next command, and everywhere at commit.
+void announce_change();
+
+// An object of the extension, by its name. Raises if the extension is not installed.
+Oid private_relation(const char* name);
+Oid private_function(const char* name);
+Oid public_function(const char* name);
+Oid event_type();
+
+// A value that lasts for one generation. Declare it static; what `get` returns is good until the
+// transaction ends.
+template <pg::Plain T>
+class Cached {
+ public:
+  template <class Load>
+  T& get(Load&& load) {
+    const uint64 now = generation();
+    if (value_ == nullptr || loaded_in_ != now) {
+      T* fresh = pg::build_under(CacheMemoryContext, "journal definitions",
+                                 [&] { return pg::make<T>(load()); });
+      if (value_ != nullptr) pg::retire(GetMemoryChunkContext(value_));
+      value_ = fresh;
+      loaded_in_ = now;
+    }
+    return *value_;
+  }
+
+ private:
+  T* value_ = nullptr;
+  uint64 loaded_in_ = 0;
+};
+
+// The oid of one of the extension's tables, indexes or sequences. Declare it static.
+class PrivateRelation {
+ public:
+  constexpr explicit PrivateRelation(const char* name) : name_(name) {}
+  Oid oid() {
+    return oid_.get([&] { return private_relation(name_); });
+  }
+
+ private:
+  const char* name_;
+  Cached<Oid> oid_;
+};
+
+}  // namespace journal::catalog

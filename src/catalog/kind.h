@@ -1,0 +1,159 @@
+// A kind's definition and the facts about its tables, as one backend caches them.
+//
+// A kind is read after its events table is locked. Whatever changes a definition takes a lock
+// that conflicts with writers, so no write runs under a stale one.
+#pragma once
+
+#include "pg/memory.h"
+#include "schema/schema.h"
+
+namespace journal::catalog {
+
+// Expressions are kept with every name qualified. A null pointer is an absent one.
+struct EventType {
+  std::string_view name;  // also ends in NUL
+  Datum name_datum;
+  Jsonb* schema;
+  const char* on_create;
+  const char* on_update;
+  const char* delete_when;
+  const char* require;
+  const char* require_as_written;
+  const char* erased;
+  const char* search_path;
+
+  const EventType* upcast_to;
+  const char* upcast_data;
+  const char* upcast_search_path;
+
+  // The type that a stored event of this type reads as.
+  const EventType& current() const {
+    const EventType* type = this;
+    while (type->upcast_to != nullptr) type = type->upcast_to;
+    return *type;
+  }
+};
+
+struct Table {
+  Oid oid;
+  TupleDesc columns;
+  // Open for the length of with_kind.
+  Relation relation;
+  bool row_security;
+  // It has partitions, rules, or triggers that only the whole executor can fire.
+  bool needs_executor;
+};
+
+struct Key {
+  int column;  // counted from 0, as all columns are here
+  const char* name;
+  Oid type;  // under any domain: text, uuid, int4 or int8
+  int max_characters;
+  Oid index;
+  Oid collation;
+  RegProcedure equals;
+};
+
+struct Kind {
+  std::string_view name;  // also ends in NUL
+  Datum name_datum;
+  bool is_entity;
+  bool any_type;
+  // False after drop_entity or drop_stream, which leave the events.
+  bool is_defined;
+  Oid owner;
+
+  Table events;
+  Oid history_index;
+  Oid seq_index;
+
+  // Unset for a stream, and for an entity whose table was dropped.
+  Table table;
+  Key key;
+  int version_column;
+
+  std::span<EventType> types;  // in name order
+  bool has_upcasts;
+
+  MemoryContext memory;
+  std::array<void*, 16> parts;
+
+  bool has_table() const { return OidIsValid(table.oid); }
+  // Raises unless this is an entity kind with its table.
+  void require_table() const;
+  // The table whose privileges and policies are the kind's.
+  const Table& governing() const { return has_table() ? table : events; }
+  const EventType* find_type(std::string_view type) const;
+  // The type's compiled schema, or null if it has none.
+  const schema::Schema* schema_of(const EventType& type);
+
+  // What a higher layer derives from the kind: built by `T::load(kind)` on first use inside
+  // with_kind, and dropped with the kind.
+  template <pg::Plain T>
+  T& part() {
+    static const size_t slot = next_part_slot();
+    if (parts[slot] == nullptr) {
+      parts[slot] =
+          pg::build_under(memory, "journal kind part", [&] { return pg::make<T>(T::load(*this)); });
+    }
+    return *static_cast<T*>(parts[slot]);
+  }
+
+ private:
+  static size_t next_part_slot();
+};
+
+enum class Intent : uint8_t {
+  read = AccessShareLock,
+  write = RowExclusiveLock,
+  // Waits for open writers and keeps new ones out. Raises 42501 unless the caller is the owner.
+  define = ShareRowExclusiveLock,
+};
+
+// A kind's row in the catalog, with no look at its tables.
+struct StoredKind {
+  std::string_view name;
+  Oid events;
+  Oid table;
+  bool is_entity;
+  bool any_type;
+  bool is_defined;
+  const char* key;
+  const char* version;
+  // What a new row's managed columns started from when the reducers were defined.
+  Jsonb* starting_values;
+};
+
+// In name order, and good until the transaction ends. Takes no lock.
+std::span<const StoredKind> stored_kinds();
+// As it stands once its tables are locked.
+std::optional<StoredKind> lock_stored_kind(std::string_view name, Intent intent);
+
+void watch_kinds();
+
+// Locks the kind's tables until the transaction ends, which is also how long the result is good.
+// These two also find a kind that was dropped and left its events.
+Kind* find_kind(std::string_view name, Intent intent);
+// By its events table or its entity table.
+Kind* find_kind(Oid table, Intent intent);
+// Raises NOT_DEFINED.
+Kind& lock_kind(std::string_view name, Intent intent);
+[[noreturn]] void refuse_unknown_kind(std::string_view name);
+
+// Keeps the tables open, so that no function or trigger can alter them under `body`.
+template <class Body>
+void with_kind(Kind& kind, Body&& body) {
+  Relation events = kind.events.relation = table_open(kind.events.oid, NoLock);
+  Relation table = kind.table.relation =
+      kind.has_table() ? table_open(kind.table.oid, NoLock) : nullptr;
+  body(kind);
+  if (table != nullptr) table_close(table, NoLock);
+  table_close(events, NoLock);
+}
+
+template <class Body>
+void with_kind(std::string_view name, Intent intent, Body&& body) {
+  with_kind(lock_kind(name, intent), body);
+}
+
+}  // namespace journal::catalog

@@ -1,0 +1,200 @@
+#include "catalog/tables.h"
+
+#include "catalog/cache.h"
+#include "pg/error.h"
+
+extern "C" {
+#include <catalog/pg_am.h>
+#include <catalog/pg_inherits.h>
+#include <catalog/pg_opfamily.h>
+#include <catalog/pg_trigger.h>
+#include <parser/parse_relation.h>
+#include <utils/typcache.h>
+}
+
+namespace journal::catalog {
+namespace {
+
+[[noreturn]] void refuse(const Kind& kind, Relation table, const char* fault, const char* hint) {
+  pg::Error(pg::Code::bad_definition, "table \"%s\" %s", RelationGetRelationName(table), fault)
+      .about(kind.name)
+      .hint("%s", hint)
+      .raise();
+}
+
+template <class Predicate>
+bool has_trigger(Relation table, Predicate&& predicate) {
+  // A copy, because an invalidation may rebuild the original.
+  const TriggerDesc* triggers = CopyTriggerDesc(table->trigdesc);
+  if (triggers == nullptr) return false;
+  return std::ranges::any_of(
+      std::span(triggers->triggers, triggers->numtriggers),
+      [&](const Trigger& trigger) { return !is_guard(trigger) && predicate(trigger); });
+}
+
+bool is_before_row(const Trigger& trigger) {
+  return TRIGGER_FOR_ROW(trigger.tgtype) && TRIGGER_FOR_BEFORE(trigger.tgtype);
+}
+
+bool is_more_than_after_row(const Trigger& trigger) {
+  return !TRIGGER_FOR_ROW(trigger.tgtype) || !TRIGGER_FOR_AFTER(trigger.tgtype) ||
+         trigger.tgnattr > 0 || trigger.tgoldtable != nullptr || trigger.tgnewtable != nullptr;
+}
+
+Table describe(const Kind& kind, Relation table) {
+  if (table->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT) {
+    refuse(kind, table, "is temporary or unlogged",
+           "Rows and events must survive a crash together.");
+  }
+  const bool partitioned = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
+  if (!partitioned && find_inheritance_children(RelationGetRelid(table), NoLock) != NIL) {
+    refuse(kind, table, "has inheritance children", "Use declarative partitioning instead.");
+  }
+  TupleDesc columns = CreateTupleDescCopyConstr(RelationGetDescr(table));
+  return {.oid = RelationGetRelid(table),
+          .columns = columns,
+          .relation = nullptr,
+          .row_security = table->rd_rel->relrowsecurity,
+          .needs_executor = partitioned || table->rd_rules != nullptr ||
+                            has_virtual_columns(columns) ||
+                            has_trigger(table, is_more_than_after_row)};
+}
+
+struct IndexColumn {
+  int column;
+  Oid family;
+};
+
+// A B-tree that keeps exactly these columns unique at all times, or InvalidOid.
+Oid find_unique_index(Relation table, std::initializer_list<IndexColumn> wanted,
+                      Oid* first_collation = nullptr) {
+  const List* indexes = RelationGetIndexList(table);
+  for (int i = 0; i < list_length(indexes); ++i) {
+    Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+    const Form_pg_index facts = index->rd_index;
+    bool fits = index->rd_rel->relam == BTREE_AM_OID && facts->indisunique && facts->indisvalid &&
+                facts->indimmediate && facts->indnkeyatts == static_cast<int>(wanted.size()) &&
+                heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, nullptr);
+    for (int at = 0; fits && at < facts->indnkeyatts; ++at) {
+      const IndexColumn& column = wanted.begin()[at];
+      fits = facts->indkey.values[at] == column.column + 1 && index->rd_indoption[at] == 0 &&
+             index->rd_opfamily[at] == column.family;
+    }
+    if (fits && first_collation != nullptr) *first_collation = index->rd_indcollation[0];
+    index_close(index, AccessShareLock);
+    if (fits) return list_nth_oid(indexes, i);
+  }
+  return InvalidOid;
+}
+
+int find_column(const Kind& kind, Relation table, const char* name, const char* role) {
+  const int number = attnameAttNum(table, name, false);
+  if (number == InvalidAttrNumber) {
+    refuse(kind, table, psprintf("has no %s column \"%s\"", role, name),
+           "Add the column, or name another in journal.define_entity.");
+  }
+  if (TupleDescAttr(RelationGetDescr(table), number - 1)->attgenerated != '\0') {
+    refuse(kind, table, psprintf("generates its %s column \"%s\"", role, name),
+           "The journal must be able to set this column.");
+  }
+  return number - 1;
+}
+
+Key describe_key(const Kind& kind, Relation table, const char* name) {
+  const int column = find_column(kind, table, name, "key");
+  const Form_pg_attribute attribute = TupleDescAttr(kind.table.columns, column);
+  int32 modifier = attribute->atttypmod;
+  const Oid base = getBaseTypeAndTypmod(attribute->atttypid, &modifier);
+  const Oid type = base == VARCHAROID ? TEXTOID : base;
+  constexpr const char* hint =
+      "The key is one unique, not-null column of type text, varchar, uuid, integer or bigint.";
+  if (type != TEXTOID && type != UUIDOID && type != INT4OID && type != INT8OID) {
+    refuse(kind, table,
+           psprintf("has a key \"%s\" of type %s", name, format_type_be(attribute->atttypid)),
+           hint);
+  }
+  if (!attribute->attnotnull) refuse(kind, table, psprintf("allows NULL in \"%s\"", name), hint);
+
+  const TypeCacheEntry* operators =
+      lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_EQ_OPR);
+  Oid collation = InvalidOid;
+  const Oid index = find_unique_index(table, {{column, operators->btree_opf}}, &collation);
+  if (!OidIsValid(index)) {
+    refuse(kind, table, psprintf("has no plain unique index on \"%s\" alone", name), hint);
+  }
+  return {.column = column,
+          .name = pstrdup(name),
+          .type = type,
+          .max_characters = base == VARCHAROID && modifier >= VARHDRSZ ? modifier - VARHDRSZ : 0,
+          .index = index,
+          .collation = collation,
+          .equals = get_opcode(operators->eq_opr)};
+}
+
+}  // namespace
+
+bool has_virtual_columns(TupleDesc columns) {
+  for (int i = 0; i < columns->natts; ++i) {
+    const char generated = TupleDescAttr(columns, i)->attgenerated;
+    if (generated != '\0' && generated != ATTRIBUTE_GENERATED_STORED) return true;
+  }
+  return false;
+}
+
+bool is_guard(const Trigger& trigger) {
+  static Cached<Oid> guard;
+  return trigger.tgfoid == guard.get([] { return private_function("guard"); });
+}
+
+void describe_events_table(Kind& kind, Oid table) {
+  Relation events = table_open(table, NoLock);
+  kind.events = describe(kind, events);
+  constexpr const char* hint =
+      "An events table takes AFTER triggers, indexes, policies and publications, but keeps its "
+      "columns, its parent and its two unique indexes.";
+
+  TupleDesc columns = kind.events.columns;
+  bool intact = events->rd_rel->relkind == RELKIND_RELATION && columns->natts == field_count;
+  for (int i = 0; intact && i < field_count; ++i) {
+    const Form_pg_attribute column = TupleDescAttr(columns, i);
+    intact = column->atttypid == field_types[i] && column->attinhcount > 0 &&
+             (column->attnotnull || i >= static_cast<int>(Field::cause_seq));
+  }
+  if (!intact) refuse(kind, events, "does not have the inherited columns of an events table", hint);
+  if (events->rd_rules != nullptr || has_trigger(events, is_before_row)) {
+    refuse(kind, events, "has a rule or a BEFORE row trigger, which could change events", hint);
+  }
+
+  const auto column = [](Field field) { return static_cast<int>(field); };
+  kind.seq_index = find_unique_index(events, {{column(Field::seq), INTEGER_BTREE_FAM_OID}});
+  kind.history_index =
+      find_unique_index(events, {{column(Field::entity_id), TEXT_PATTERN_BTREE_FAM_OID},
+                                 {column(Field::version), INTEGER_BTREE_FAM_OID}});
+  if (!OidIsValid(kind.seq_index) || !OidIsValid(kind.history_index)) {
+    refuse(kind, events,
+           "lacks a unique index on (raw_seq) or on (entity_id text_pattern_ops, version)", hint);
+  }
+  table_close(events, NoLock);
+}
+
+void describe_entity_table(Kind& kind, Oid table, const char* key, const char* version) {
+  Relation entity = relation_open(table, NoLock);
+  const char relkind = entity->rd_rel->relkind;
+  if ((relkind != RELKIND_RELATION && relkind != RELKIND_PARTITIONED_TABLE) ||
+      has_superclass(table)) {
+    refuse(kind, entity, "is not a table of its own",
+           "An entity lives in an ordinary or partitioned table that is no child of another.");
+  }
+  kind.table = describe(kind, entity);
+  kind.key = describe_key(kind, entity, key);
+
+  kind.version_column = find_column(kind, entity, version, "version");
+  const Oid type = TupleDescAttr(kind.table.columns, kind.version_column)->atttypid;
+  if ((type != INT4OID && type != INT8OID) || kind.version_column == kind.key.column) {
+    refuse(kind, entity, psprintf("cannot keep versions in \"%s\"", version),
+           "The version is an integer or bigint column other than the key.");
+  }
+  relation_close(entity, NoLock);
+}
+
+}  // namespace journal::catalog

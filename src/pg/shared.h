@@ -1,0 +1,13 @@
+// Memory that all of a cluster's processes share, with no need for preloading.
+#pragma once
+
+#include "pg/postgres.h"
+
+namespace journal::pg {
+
+// Maps the named area for the life of this process. The first caller in the cluster creates it:
+// `initialize` then runs once, before any other process sees it. A restart empties it.
+// The mapping goes before on_shmem_exit callbacks run, so clean up in before_shmem_exit.
+void* attach_shared(const char* name, size_t bytes, void (*initialize)(void*));
+
+}  // namespace journal::pg

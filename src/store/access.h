@@ -1,0 +1,37 @@
+// What the current role may do with a kind: its table's privileges and row-level security.
+#pragma once
+
+#include "catalog/entity_id.h"
+#include "store/event.h"
+
+namespace journal::store {
+
+constexpr AclMode any_write = ACL_INSERT | ACL_UPDATE | ACL_DELETE;
+
+class Access {
+ public:
+  explicit Access(catalog::Kind& kind);
+
+  bool has_any(AclMode privileges) const { return (granted_ & privileges) != 0; }
+  // Raises 42501 unless the role has at least one of them.
+  void require_any(AclMode privileges) const {
+    if (!has_any(privileges)) deny();
+  }
+  [[noreturn]] void deny() const;
+
+  // Policies bind this role.
+  bool is_policed() const { return policed_; }
+
+  // These ask the policies, as the current role and under the
+  // active snapshot. An entity's history is shown while its row is; a stream's events one by one.
+  bool shows_row(const catalog::EntityId& id) const;
+  bool shows_stream_event(int64 seq) const;
+  bool shows(const Event& event) const;
+
+ private:
+  catalog::Kind* kind_;
+  AclMode granted_;
+  bool policed_;
+};
+
+}  // namespace journal::store

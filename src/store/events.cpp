@@ -1,0 +1,72 @@
+#include "store/events.h"
+
+#include "pg/query.h"
+#include "pg/role.h"
+#include "store/table_writer.h"
+
+namespace journal::store {
+namespace {
+
+struct EventWriters {
+  TableWriter::Spares spares;
+  static EventWriters load(const catalog::Kind& /*kind*/) { return {}; }
+};
+
+struct EventInsert {
+  pg::Statement* statement;
+
+  static EventInsert load(const catalog::Kind& kind) {
+    return {pg::Statement::make(
+        psprintf("INSERT INTO %s VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
+                 pg::qualified_name(kind.events.oid)))};
+  }
+};
+
+void insert_by_executor(catalog::Kind& kind, std::span<const Event> events) {
+  std::array<pg::Value, catalog::field_count> parameters;
+  for (const Event& event : events) {
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      parameters[i] = {catalog::field_types[i], event.values[i], event.nulls[i]};
+    }
+    kind.part<EventInsert>().statement->run_without_firing(parameters);
+  }
+}
+
+void insert_directly(TableWriter& writer, std::span<const Event> events) {
+  // Enough to fill pages, few enough that copies of large events do not add up.
+  std::array<TupleTableSlot*, 128> slots;
+  constexpr size_t chunk_bytes = size_t{1} << 20;
+  while (!events.empty()) {
+    CHECK_FOR_INTERRUPTS();
+    size_t count = 0;
+    for (size_t bytes = 0; count < std::min(slots.size(), events.size()) && bytes < chunk_bytes;
+         ++count) {
+      const Event& event = events[count];
+      slots[count] = writer.slot(event.values.data(), event.nulls.data());
+      bytes += VARSIZE_ANY(DatumGetPointer(event[Field::data]));
+    }
+    const auto chunk = std::span(slots).first(count);
+    writer.insert(chunk);
+    std::ranges::for_each(chunk, ExecDropSingleTupleTableSlot);
+    events = events.subspan(count);
+  }
+}
+
+}  // namespace
+
+void insert_events(catalog::Kind& kind, std::span<const Event> events, const Access& access) {
+  if (!kind.is_entity && (access.is_policed() || kind.events.needs_executor)) {
+    insert_by_executor(kind, events);
+  } else if (kind.events.needs_executor) {
+    // An entity's writers have no privilege on its events table.
+    pg::as_role(kind.owner, pg::Sandbox::all_rows, [&] {
+      pg::set_search_path(pg::safe_search_path);
+      insert_by_executor(kind, events);
+    });
+  } else {
+    TableWriter::use(kind.part<EventWriters>().spares, kind, kind.events,
+                     [&](TableWriter& writer) { insert_directly(writer, events); });
+  }
+}
+
+}  // namespace journal::store

@@ -1,0 +1,246 @@
+#include "store/history.h"
+
+#include "pg/query.h"
+#include "pg/role.h"
+#include "pg/transaction.h"
+#include "store/gate.h"
+#include "store/scan.h"
+
+extern "C" {
+#include <access/sysattr.h>
+}
+
+namespace journal::store {
+namespace {
+
+using catalog::Kind;
+
+[[noreturn]] void fail_to_serialize(const History& history) {
+  ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+                  errmsg("could not serialize access: the history changed after this transaction's "
+                         "snapshot (%s %s)",
+                         history.kind.name.data(), pg::clip(history.id.text)),
+                  errhint("Retry the transaction.")));
+  pg_unreachable();
+}
+
+bool is_newer_than_transaction(Relation table, TupleTableSlot* slot) {
+  return IsolationUsesXactSnapshot() &&
+         !table_tuple_satisfies_snapshot(table, slot, GetTransactionSnapshot());
+}
+
+// Rows that only the executor can find or complete are read as the owner, past any policy.
+struct RowQueries {
+  bool needed;
+  pg::Statement* read;
+  pg::Statement* lock;
+
+  static RowQueries load(const Kind& kind) {
+    const char* select =
+        psprintf("SELECT t.*::%1$s FROM %1$s t WHERE %2$s OPERATOR(pg_catalog.=) $1",
+                 pg::qualified_name(kind.table.oid), quote_identifier(kind.key.name));
+    return {kind.table.relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE ||
+                catalog::has_virtual_columns(kind.table.columns),
+            pg::Statement::make(select),
+            pg::Statement::make(psprintf("%s FOR NO KEY UPDATE", select))};
+  }
+};
+
+bool query_row(History& history, pg::Statement* statement, pg::Sees sees) {
+  const Kind& kind = history.kind;
+  pg::Rows rows;
+  pg::as_role(kind.owner, pg::Sandbox::all_rows, [&] {
+    pg::set_search_path(pg::safe_search_path);
+    rows = statement->run({{kind.key.type, history.id.key}}, sees);
+  });
+  if (rows.empty()) return false;
+  HeapTupleData tuple{};
+  tuple.t_data = DatumGetHeapTupleHeader(rows[0].get<Datum>(0));
+  tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
+  history.row = Row::of(kind, &tuple);
+  return true;
+}
+
+void take_row(History& history, TupleTableSlot* slot) {
+  history.row = Row::of(history.kind, ExecCopySlotHeapTuple(slot));
+  history.row_location = slot->tts_tid;
+}
+
+bool is_read_by_query(Kind& kind) {
+  return kind.table.needs_executor && kind.part<RowQueries>().needed;
+}
+
+void read_row(History& history) {
+  Kind& kind = history.kind;
+  history.row.reset();
+  if (is_read_by_query(kind)) {
+    query_row(history, kind.part<RowQueries>().read, pg::Sees::caller);
+    return;
+  }
+  IndexScan scan = scan_key(kind, history.id);
+  if (TupleTableSlot* slot = scan.next()) take_row(history, slot);
+  scan.close();
+}
+
+TM_Result lock_tuple(Relation table, TupleTableSlot* slot, bool& moved) {
+  ItemPointerData location = slot->tts_tid;
+  TM_FailureData failure;
+  const TM_Result result = table_tuple_lock(
+      table, &location, GetActiveSnapshot(), slot, GetCurrentCommandId(true),
+      LockTupleNoKeyExclusive, LockWaitBlock, TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure);
+  moved = failure.traversed;
+  return result;
+}
+
+enum class Try : uint8_t { locked, anchored, absent, hidden, again };
+
+Try lock_row_by_query(History& history, const Access& access) {
+  read_row(history);
+  if (!history.row) return Try::absent;
+  if (!access.shows_row(history.id)) return Try::hidden;
+  const int64 seen = history.row->version(history.kind);
+  if (!query_row(history, history.kind.part<RowQueries>().lock, pg::Sees::new_statement)) {
+    if (IsolationUsesXactSnapshot()) fail_to_serialize(history);
+    return Try::again;
+  }
+  return access.is_policed() && history.row->version(history.kind) != seen ? Try::again
+                                                                           : Try::locked;
+}
+
+Try lock_found_row(History& history, const Access& access, TupleTableSlot* slot) {
+  const Kind& kind = history.kind;
+  if (!access.shows_row(history.id)) return Try::hidden;
+  bool moved = false;
+  if (lock_tuple(kind.table.relation, slot, moved) != TM_Ok) return Try::again;
+  if (is_newer_than_transaction(kind.table.relation, slot)) fail_to_serialize(history);
+  // The version that we waited for may have another key, or fail the policies.
+  if (moved) return Try::again;
+  take_row(history, slot);
+  return Try::locked;
+}
+
+Try lock_row(History& history, const Access& access) {
+  history.row.reset();
+  if (!history.kind.has_table()) return Try::absent;
+  if (is_read_by_query(history.kind)) return lock_row_by_query(history, access);
+  IndexScan scan = scan_key(history.kind, history.id);
+  TupleTableSlot* slot = scan.next();
+  const Try outcome = slot != nullptr ? lock_found_row(history, access, slot) : Try::absent;
+  scan.close();
+  return outcome;
+}
+
+// Reads the head and passes its slot to `visit`. A `known` version that is likely to exist spares
+// reading the index entries below it.
+template <class Visit>
+void read_head(History& history, int64 known, Visit&& visit) {
+  IndexScan scan =
+      scan_history(history.kind, history.id, known > 1 ? Versions{known - 1} : Versions{});
+  TupleTableSlot* slot = scan.next(BackwardScanDirection);
+  history.head = {};
+  if (slot != nullptr) {
+    const Event event = Event::of(slot);
+    history.head = {event.version(), event.seq(), event.recorded_at()};
+    visit(slot);
+  }
+  scan.close();
+  if (slot == nullptr && known > 1) read_head(history, 0, visit);
+}
+
+// With no row to show, an entity's history is only for roles that no policy binds.
+bool shows_head(const History& history, const Access& access) {
+  return history.kind.has_table() ? !access.is_policed()
+                                  : access.shows_stream_event(history.head.seq);
+}
+
+bool is_own_insert(TupleTableSlot* slot) {
+  bool is_null = false;
+  return TransactionIdIsCurrentTransactionId(
+      DatumGetTransactionId(slot_getsysattr(slot, MinTransactionIdAttributeNumber, &is_null)));
+}
+
+// Changes whenever a transaction that could have written ends.
+uint64 transactions_ended() { return GetLatestSnapshot()->snapXactCompletionCount; }
+
+// `held` is the version whose anchor an earlier round took.
+Try lock_without_row(History& history, const Access& access, std::optional<int64>& held) {
+  Relation events = history.kind.events.relation;
+  Try outcome = Try::locked;
+  read_head(history, held.value_or(0), [&](TupleTableSlot* slot) {
+    bool moved = false;
+    if (!shows_head(history, access)) {
+      outcome = Try::hidden;
+    } else if (is_newer_than_transaction(events, slot)) {
+      fail_to_serialize(history);
+    } else if (held == history.head.version || is_own_insert(slot)) {
+      held = history.head.version;
+    } else if (lock_tuple(events, slot, moved) != TM_Ok) {
+      outcome = Try::again;
+    }
+  });
+  if (outcome != Try::locked || held == history.head.version) return outcome;
+  if (history.head.version == 0) hold_gate(history.kind.events.oid, history.id.text);
+  held = history.head.version;
+  return Try::anchored;
+}
+
+// Returns transactions_ended as of that snapshot.
+template <class Body>
+uint64 under_latest_snapshot(Body&& body) {
+  Snapshot snapshot = GetLatestSnapshot();
+  const uint64 ended = snapshot->snapXactCompletionCount;
+  PushActiveSnapshot(snapshot);
+  body();
+  PopActiveSnapshot();
+  return ended;
+}
+
+}  // namespace
+
+History read_history(Kind& kind, const catalog::EntityId& id, const Access& access) {
+  History history{kind, id};
+  if (kind.has_table()) read_row(history);
+  read_head(history, history.row ? history.row->version(kind) : 0, [](TupleTableSlot*) {});
+  if (history.version() == 0) return history;
+  if (!(history.row ? access.shows_row(id) : shows_head(history, access))) {
+    return {.kind = kind, .id = id, .hidden = true};
+  }
+  if (history.row) check_spelling(kind, id, *history.row);
+  return history;
+}
+
+History lock_history(Kind& kind, const catalog::EntityId& id, const Access& access) {
+  PreventCommandIfReadOnly("a journal write");
+  PreventCommandIfParallelMode("a journal write");
+  CommandCounterIncrement();
+
+  History history{kind, id};
+  std::optional<int64> held;
+  Try outcome = Try::again;
+  while (outcome == Try::again) {
+    const uint64 ended = under_latest_snapshot([&] {
+      outcome = lock_row(history, access);
+      if (outcome == Try::absent) outcome = lock_without_row(history, access, held);
+    });
+    // If nothing ended between the look and the lock, a second look would see the same.
+    if (outcome == Try::anchored)
+      outcome = ended == transactions_ended() ? Try::locked : Try::again;
+  }
+  if (outcome == Try::hidden) return {.kind = kind, .id = id, .hidden = true};
+
+  if (history.row) {
+    check_spelling(kind, id, *history.row);
+    under_latest_snapshot([&] {
+      read_head(history, history.row->version(kind), [&](TupleTableSlot* slot) {
+        if (is_newer_than_transaction(kind.events.relation, slot)) fail_to_serialize(history);
+      });
+    });
+  }
+  return history;
+}
+
+void refresh_row(History& history) {
+  pg::as_new_statement([&] { read_row(history); });
+}
+
+}  // namespace journal::store

@@ -1,0 +1,62 @@
+// The values of one entity row, in the order of the table's columns.
+#pragma once
+
+#include "catalog/kind.h"
+
+namespace journal::store {
+
+// Apart from how a value is compressed or toasted.
+inline bool same_bytes(NullableDatum left, NullableDatum right, Form_pg_attribute column) {
+  if (left.isnull || right.isnull) return left.isnull == right.isnull;
+  // The first test spares fetching a toasted value that has not been touched.
+  return datumIsEqual(left.value, right.value, column->attbyval, column->attlen) ||
+         datum_image_eq(left.value, right.value, column->attbyval, column->attlen);
+}
+
+struct Row {
+  Datum* values;
+  bool* nulls;
+  // Set by a reducer since the row was read or made. The fold owns the memory of such a value.
+  bool* assigned;
+
+  // All NULL, in one allocation that starts at `values`.
+  static Row blank(const catalog::Kind& kind) {
+    const size_t count = kind.table.columns->natts;
+    auto* values = static_cast<Datum*>(palloc0(count * (sizeof(Datum) + 2 * sizeof(bool))));
+    auto* nulls = reinterpret_cast<bool*>(values + count);
+    std::fill_n(nulls, count, true);
+    return {values, nulls, nulls + count};
+  }
+
+  // The values point into the tuple.
+  static Row of(const catalog::Kind& kind, HeapTuple tuple) {
+    const Row row = blank(kind);
+    heap_deform_tuple(tuple, kind.table.columns, row.values, row.nulls);
+    return row;
+  }
+
+  // 0 if it is NULL.
+  int64 version(const catalog::Kind& kind) const {
+    const int column = kind.version_column;
+    if (nulls[column]) return 0;
+    return has_wide_version(kind) ? DatumGetInt64(values[column]) : DatumGetInt32(values[column]);
+  }
+
+  void set_version(const catalog::Kind& kind, int64 version) const {
+    const Datum wide = Int64GetDatum(version);
+    values[kind.version_column] = has_wide_version(kind) ? wide : DirectFunctionCall1(int84, wide);
+    nulls[kind.version_column] = false;
+  }
+
+  bool same_as(const Row& other, const catalog::Kind& kind, int column) const {
+    return same_bytes({values[column], nulls[column]}, {other.values[column], other.nulls[column]},
+                      TupleDescAttr(kind.table.columns, column));
+  }
+
+ private:
+  static bool has_wide_version(const catalog::Kind& kind) {
+    return TupleDescAttr(kind.table.columns, kind.version_column)->atttypid == INT8OID;
+  }
+};
+
+}  // namespace journal::store

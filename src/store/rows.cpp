@@ -1,0 +1,180 @@
+#include "store/rows.h"
+
+#include "pg/error.h"
+#include "pg/query.h"
+#include "store/table_writer.h"
+
+namespace journal::store {
+namespace {
+
+using catalog::Kind;
+
+// The statements differ in the columns that they set, so that UPDATE OF triggers stay exact.
+struct RowWriters {
+  struct Prepared {
+    const char* sql;
+    pg::Statement* statement;
+  };
+  TableWriter::Spares spares;
+  const char* table;
+  std::array<Prepared, 32> statements;
+  size_t replaced;
+
+  static RowWriters load(const Kind& kind) {
+    return {{}, pg::qualified_name(kind.table.oid), {}, 0};
+  }
+
+  pg::Statement* statement_for(const Kind& kind, const char* sql) {
+    for (const Prepared& prepared : statements) {
+      if (prepared.sql != nullptr && strcmp(prepared.sql, sql) == 0) return prepared.statement;
+    }
+    const Prepared fresh = pg::build_under(kind.memory, "journal row statement", [&] {
+      return Prepared{pstrdup(sql), pg::Statement::make(sql)};
+    });
+    Prepared& place = statements[replaced++ % statements.size()];
+    if (place.sql != nullptr) pg::retire(GetMemoryChunkContext(place.statement));
+    return (place = fresh).statement;
+  }
+};
+
+template <class Body>
+void with_writer(Kind& kind, Body&& body) {
+  TableWriter::use(kind.part<RowWriters>().spares, kind, kind.table, body);
+}
+
+bool takes_value(const Kind& kind, int column) {
+  const Form_pg_attribute attribute = TupleDescAttr(kind.table.columns, column);
+  return !attribute->attisdropped && attribute->attgenerated == '\0';
+}
+
+const char* column_name(const Kind& kind, int column) {
+  return NameStr(TupleDescAttr(kind.table.columns, column)->attname);
+}
+
+[[noreturn]] void fail_changed(const History& history, const char* what) {
+  pg::Error(pg::Code::version_mismatch, "%s under the write", what)
+      .about(history.kind.name, history.id.text)
+      .raise();
+}
+
+// No reducer has checked the key, or a column that was left NULL, against its domain.
+void check_domains(const Kind& kind, const Row& row) {
+  for (int i = 0; i < kind.table.columns->natts; ++i) {
+    const Oid type = TupleDescAttr(kind.table.columns, i)->atttypid;
+    if ((row.nulls[i] || i == kind.key.column) && type >= FirstGenbkiObjectId &&
+        takes_value(kind, i) && get_typtype(type) == TYPTYPE_DOMAIN) {
+      domain_check(row.values[i], row.nulls[i], type, nullptr, nullptr);
+    }
+  }
+}
+
+void store_directly(History& history, const Row& row) {
+  Kind& kind = history.kind;
+  with_writer(kind, [&](TableWriter& writer) {
+    TupleTableSlot* slot = writer.slot(row.values, row.nulls);
+    if (!history.row) {
+      writer.insert({&slot, 1});
+    } else if (!writer.update(history.row_location, slot)) {
+      fail_changed(history, "the row was changed or removed");
+    }
+    history.row = Row::of(kind, ExecFetchSlotHeapTuple(slot, false, nullptr));
+    history.row_location = slot->tts_tid;
+  });
+}
+
+void run(History& history, const Access& access, const char* sql,
+         std::span<const pg::Value> values) {
+  Kind& kind = history.kind;
+  if (kind.part<RowWriters>().statement_for(kind, sql)->run_without_firing(values).processed == 0) {
+    if (access.is_policed()) deny_by_policy(kind);
+    fail_changed(history, "the row was skipped or removed");
+  }
+  refresh_row(history);
+}
+
+void store_by_executor(History& history, const Row& row, std::span<const bool> managed,
+                       const Access& access) {
+  Kind& kind = history.kind;
+  const bool is_new = !history.row;
+  pg::Vector<pg::Value> values;
+  StringInfo names = makeStringInfo();
+  StringInfo placeholders = makeStringInfo();
+  for (int i = 0; i < kind.table.columns->natts; ++i) {
+    if (!takes_value(kind, i) || !(is_new || row.assigned[i] || i == kind.version_column)) continue;
+    const char* comma = values.empty() ? "" : ", ";
+    values.push_back({TupleDescAttr(kind.table.columns, i)->atttypid, row.values[i], row.nulls[i]});
+    appendStringInfo(names, "%s%s", comma, quote_identifier(column_name(kind, i)));
+    appendStringInfo(placeholders, "%s$%zu", comma, values.size());
+  }
+
+  const char* table = kind.part<RowWriters>().table;
+  if (!is_new) values.push_back({kind.key.type, history.id.key});
+  run(history, access,
+      is_new ? psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE VALUES (%s)", table,
+                        names->data, placeholders->data)
+             : psprintf("UPDATE %s SET (%s) = ROW(%s) WHERE %s OPERATOR(pg_catalog.=) $%zu", table,
+                        names->data, placeholders->data, quote_identifier(kind.key.name),
+                        values.size()),
+      values);
+
+  if (!history.row) fail_changed(history, "the row's key was changed");
+  for (int i = 0; i < kind.table.columns->natts; ++i) {
+    if (managed[i] && !history.row->same_as(row, kind, i)) {
+      fail_changed(history, psprintf("column \"%s\" was changed", column_name(kind, i)));
+    }
+  }
+}
+
+bool is_direct(const Kind& kind, const Access& access) {
+  return !kind.table.needs_executor && !access.is_policed();
+}
+
+}  // namespace
+
+void fill_defaults(Kind& kind, const Row& row, std::span<const bool> managed) {
+  with_writer(kind, [&](TableWriter& writer) {
+    for (int i = 0; i < kind.table.columns->natts; ++i) {
+      if (managed[i] || !takes_value(kind, i)) continue;
+      const NullableDatum value = writer.default_of(i);
+      row.values[i] = value.value;
+      row.nulls[i] = value.isnull;
+    }
+  });
+}
+
+void store_row(History& history, const Row& row, std::span<const bool> managed,
+               const Access& access) {
+  if (!history.row) check_domains(history.kind, row);
+  if (is_direct(history.kind, access)) {
+    store_directly(history, row);
+  } else {
+    store_by_executor(history, row, managed, access);
+  }
+}
+
+void delete_row(History& history, const Access& access) {
+  Kind& kind = history.kind;
+  if (is_direct(kind, access)) {
+    // The row may have been stored by this very command.
+    CommandCounterIncrement();
+    with_writer(kind, [&](TableWriter& writer) {
+      if (!writer.remove(history.row_location))
+        fail_changed(history, "the row was changed or removed");
+    });
+    history.row.reset();
+    return;
+  }
+  const pg::Value key{kind.key.type, history.id.key};
+  run(history, access,
+      psprintf("DELETE FROM %s WHERE %s OPERATOR(pg_catalog.=) $1", kind.part<RowWriters>().table,
+               quote_identifier(kind.key.name)),
+      {&key, 1});
+  if (history.row) fail_changed(history, "the row was put back");
+}
+
+void deny_by_policy(const Kind& kind) {
+  pg::deny("the write violates row-level security policy for table \"%s\"",
+           get_rel_name(kind.governing().oid));
+}
+
+}  // namespace journal::store
