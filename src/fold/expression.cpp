@@ -1,0 +1,140 @@
+#include "fold/expression.h"
+
+#include "catalog/cache.h"
+#include "fold/purity.h"
+#include "fold/rewrite.h"
+#include "pg/error.h"
+#include "pg/tree.h"
+
+extern "C" {
+#include <optimizer/optimizer.h>
+#include <utils/typcache.h>
+}
+
+namespace journal::fold {
+namespace {
+
+// A slot that reads whatever arrays it is pointed at.
+TupleTableSlot* make_window(TupleDesc columns) {
+  return columns != nullptr
+             ? ExecStoreVirtualTuple(MakeSingleTupleTableSlot(columns, &TTSOpsVirtual))
+             : nullptr;
+}
+
+void point(TupleTableSlot* window, const Datum* values, const bool* nulls) {
+  window->tts_values = const_cast<Datum*>(values);
+  window->tts_isnull = const_cast<bool*>(nulls);
+}
+
+TupleDesc one_column(Oid type) {
+  if (!OidIsValid(type)) return nullptr;
+  TupleDesc columns = CreateTemplateTupleDesc(1);
+  TupleDescInitEntry(columns, 1, "given", type, -1, 0);
+  return columns;
+}
+
+}  // namespace
+
+struct Expression::Runtime {
+  ExprState* state;
+  ExprContext* context;
+};
+
+const char* Expression::qualify(const catalog::Kind* kind, Purpose purpose, const char* source,
+                                const char* what) {
+  if (source == nullptr) return nullptr;
+  const char* search_path = pg::current_search_path();
+  const char* text = nullptr;
+  as_owner(kind != nullptr ? kind->owner : GetUserId(), [&](Owner& owner) {
+    pg::rewording(
+        [&] {
+          Parser parser = Parser::of_source(owner, kind, purpose.reads, source, search_path);
+          text = parser.qualified(parser.expression());
+        },
+        [&](const ErrorData& error) { refuse_definition(kind, what, error); });
+    compile(owner, kind, purpose, text, search_path, what);
+  });
+  return text;
+}
+
+Expression* Expression::compile(Owner& owner, const catalog::Kind* kind, Purpose purpose,
+                                const char* text, const char* search_path, const char* what) {
+  if (text == nullptr) return nullptr;
+  Expression* expression = nullptr;
+  pg::rewording(
+      [&] {
+        Parser parser(owner, kind, purpose.reads, text);
+        expression = pg::make<Expression>(kind, parser.coerce(parser.expression(), purpose.result),
+                                          purpose.pure, search_path);
+      },
+      [&](const ErrorData& error) { refuse_definition(kind, what, error); });
+  return expression;
+}
+
+Expression::Expression(const catalog::Kind* kind, Node* analysed, bool pure,
+                       const char* search_path, Oid given)
+    : search_path_(pstrdup(search_path)),
+      row_columns_(kind != nullptr ? kind->table.columns : nullptr),
+      given_(given),
+      memory_(CurrentMemoryContext) {
+  analysed = expand_generated(kind, analysed);
+  const Purity purity = judge(analysed);
+  if (pure && purity.fault != nullptr) {
+    ereport(ERROR,
+            (errcode(ERRCODE_INVALID_OBJECT_DEFINITION), errmsg_internal("it %s", purity.fault),
+             errhint("It must give the same answer at every replay. Put the value in the "
+                     "event, or use event.recorded_at.")));
+  }
+  needs_ = purity.needs;
+  pg::each_node(analysed, [&](Node* node) {
+    if (IsA(node, Var) && castNode(Var, node)->varno == row_source) {
+      columns_read_ = bms_add_member(columns_read_, castNode(Var, node)->varattno - 1);
+    }
+  });
+  // Planning calls immutable functions on constants, and inlines SQL functions.
+  pg::with_local_settings([&] {
+    if (needs_.user_code) pg::set_search_path(search_path_);
+    tree_ = expression_planner(pg::as_expr(make_runnable(analysed, pure)));
+  });
+}
+
+void Expression::start() {
+  if (runtime_ != nullptr) pg::retire(GetMemoryChunkContext(std::exchange(runtime_, nullptr)));
+  runtime_ = pg::build_under(memory_, "journal expression", [&] {
+    ExprContext* context = CreateStandaloneExprContext();
+    context->ecxt_innertuple = make_window(lookup_rowtype_tupdesc_copy(catalog::event_type(), -1));
+    context->ecxt_scantuple = make_window(row_columns_);
+    context->ecxt_outertuple = make_window(one_column(given_));
+    return pg::make<Runtime>(ExecInitExpr(tree_, nullptr), context);
+  });
+}
+
+NullableDatum Expression::evaluate(Owner& owner, const Inputs& inputs) {
+  owner.meet(needs_, search_path_);
+  // A user's function that failed or has called back in leaves state that cannot be run again.
+  if (runtime_ == nullptr || running_) start();
+  const Runtime runtime = *runtime_;
+  point(runtime.context->ecxt_innertuple, inputs.event.values.data(), inputs.event.nulls.data());
+  if (inputs.row != nullptr)
+    point(runtime.context->ecxt_scantuple, inputs.row->values, inputs.row->nulls);
+  if (OidIsValid(given_))
+    point(runtime.context->ecxt_outertuple, &inputs.given.value, &inputs.given.isnull);
+
+  NullableDatum result;
+  running_ = needs_.user_code;
+  result.value = ExecEvalExpr(runtime.state, runtime.context, &result.isnull);
+  if (runtime_ != nullptr && runtime_->state == runtime.state) running_ = false;
+  return result;
+}
+
+void Expression::mark_columns_read(std::span<bool> columns) const {
+  for (int i = -1; (i = bms_next_member(columns_read_, i)) >= 0;) columns[i] = true;
+}
+
+bool Expression::is_constant_true() const {
+  if (!IsA(tree_, Const)) return false;
+  const auto* constant = reinterpret_cast<const Const*>(tree_);
+  return !constant->constisnull && DatumGetBool(constant->constvalue);
+}
+
+}  // namespace journal::fold

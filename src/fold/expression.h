@@ -1,0 +1,68 @@
+// One compiled expression of a definition: a reducer's value, a rule, an upcast, an erased form.
+#pragma once
+
+#include "fold/parser.h"
+#include "store/event.h"
+#include "store/row.h"
+
+namespace journal::fold {
+
+// What an expression is for.
+struct Purpose {
+  Oid result;
+  Reads reads;
+  // It must give the same answer whenever it is evaluated.
+  bool pure;
+};
+
+constexpr Purpose condition{BOOLOID, Reads::event_and_row, true};
+constexpr Purpose rule{BOOLOID, Reads::event_and_row, false};
+constexpr Purpose json_from_event{JSONBOID, Reads::event, true};
+
+struct Inputs {
+  const store::Event& event;
+  const store::Row* row = nullptr;
+  NullableDatum given{0, true};
+};
+
+class Expression {
+ public:
+  // Checks text that a user wrote, with names looked up as the caller would, and returns the text
+  // to store. Null stays null. `what` names it in errors. Inside with_kind, unless `kind` is null.
+  static const char* qualify(const catalog::Kind* kind, Purpose purpose, const char* source,
+                             const char* what);
+
+  // From stored text, into the current memory context. Null stays null.
+  static Expression* compile(Owner& owner, const catalog::Kind* kind, Purpose purpose,
+                             const char* text, const char* search_path, const char* what);
+
+  // `given` is the type of the value being assigned, if the tree reads it.
+  Expression(const catalog::Kind* kind, Node* analysed, bool pure, const char* search_path,
+             Oid given = InvalidOid);
+
+  // The result is in the current memory context, or points into the inputs or this expression.
+  NullableDatum evaluate(Owner& owner, const Inputs& inputs);
+  bool is_true(Owner& owner, const Inputs& inputs) {
+    const NullableDatum result = evaluate(owner, inputs);
+    return !result.isnull && DatumGetBool(result.value);
+  }
+
+  void mark_columns_read(std::span<bool> columns) const;
+  bool is_constant_true() const;
+
+ private:
+  struct Runtime;
+  void start();
+
+  Expr* tree_;
+  Needs needs_;
+  const char* search_path_;
+  Bitmapset* columns_read_ = nullptr;
+  TupleDesc row_columns_;
+  Oid given_;
+  MemoryContext memory_;
+  Runtime* runtime_ = nullptr;
+  bool running_ = false;
+};
+
+}  // namespace journal::fold

@@ -1,0 +1,104 @@
+#include "fold/fold.h"
+
+#include "pg/error.h"
+
+namespace journal::fold {
+
+using catalog::EventType;
+using store::Event;
+using store::Field;
+
+void upcast_once(Owner& owner, const Reducer& from, Event& event) {
+  const NullableDatum data = from.upcast->evaluate(owner, {event});
+  if (data.isnull) {
+    pg::Error(pg::Code::invalid_data, "the upcast of \"%s\" gives NULL", from.type->name.data())
+        .about(event.kind(), event.entity_id())
+        .with("version", event.version())
+        .hint("An upcast must give data for every event of its type.")
+        .raise();
+  }
+  event.set(Field::data, data.value);
+  event.set(Field::type, from.type->upcast_to->name_datum);
+}
+
+const EventType* upcast(Owner& owner, catalog::Kind& kind, Event& event) {
+  const EventType* type = kind.find_type(event.type());
+  for (; type != nullptr && type->upcast_to != nullptr; type = type->upcast_to) {
+    upcast_once(owner, kind.part<Program>().of(*type), event);
+  }
+  return type;
+}
+
+Fold::Fold(catalog::Kind& kind)
+    : kind_(&kind),
+      program_(&kind.part<Program>()),
+      memory_(CurrentMemoryContext),
+      next_values_(pg::make_array<NullableDatum>(program_->managed.size())) {}
+
+State Fold::start(const catalog::EntityId& id, int64 version) const {
+  const store::Row row = pg::in_context(memory_, [&] { return store::Row::blank(*kind_); });
+  const size_t count = program_->managed.size();
+  std::copy_n(program_->start.values, count, row.values);
+  std::copy_n(program_->start.nulls, count, row.nulls);
+  row.values[kind_->key.column] = id.key;
+  row.nulls[kind_->key.column] = false;
+  row.set_version(*kind_, version);
+  return {row, false};
+}
+
+Step Fold::decide(Owner& owner, const Reducer& reducer, const State& state,
+                  const Event& event) const {
+  if (!state.exists) return reducer.on_create != nullptr ? Step::create : Step::no_row;
+  if (reducer.delete_when != nullptr) {
+    return reducer.delete_when->is_true(owner, {event, &state.row}) ? Step::remove : Step::update;
+  }
+  return reducer.on_create != nullptr && reducer.on_update == nullptr ? Step::row_exists
+                                                                      : Step::update;
+}
+
+void Fold::put(const store::Row& row, int column, NullableDatum value) const {
+  if (row.assigned[column] && !row.nulls[column] &&
+      !TupleDescAttr(kind_->table.columns, column)->attbyval) {
+    pfree(DatumGetPointer(row.values[column]));
+  }
+  row.values[column] = value.value;
+  row.nulls[column] = value.isnull;
+  row.assigned[column] = true;
+}
+
+void Fold::apply(Owner& owner, Step step, const Reducer& reducer, State& state,
+                 const Event& event) const {
+  const store::Row& row = state.row;
+  const SetList* list = step == Step::create ? reducer.on_create : reducer.on_update;
+  if (step == Step::remove) {
+    for (int i = 0; i < static_cast<int>(next_values_.size()); ++i) {
+      if (i == kind_->key.column) continue;
+      put(row, i, {program_->start.values[i], program_->start.nulls[i]});
+      row.assigned[i] = false;
+    }
+  } else if (list != nullptr) {
+    // Every assignment sees the row as it was, so none is stored before all are known.
+    for (const Assignment& assignment : list->assignments) {
+      NullableDatum value = assignment.evaluate(owner, {event, &row});
+      const Form_pg_attribute column = TupleDescAttr(kind_->table.columns, assignment.column());
+      if (!value.isnull && !column->attbyval) {
+        value.value =
+            pg::in_context(memory_, [&] { return datumCopy(value.value, false, column->attlen); });
+      }
+      next_values_[assignment.column()] = value;
+    }
+    for (const Assignment& assignment : list->assignments) {
+      put(row, assignment.column(), next_values_[assignment.column()]);
+    }
+  }
+  row.set_version(*kind_, event.version());
+  state.exists = step != Step::remove;
+}
+
+void Fold::release(State& state) const {
+  for (int i = 0; i < static_cast<int>(next_values_.size()); ++i) put(state.row, i, {0, true});
+  pfree(state.row.values);
+  state = {};
+}
+
+}  // namespace journal::fold

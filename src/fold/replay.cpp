@@ -1,0 +1,89 @@
+#include "fold/replay.h"
+
+#include "pg/settings.h"
+#include "store/scan.h"
+
+namespace journal::fold {
+
+using pg::Code;
+using store::Event;
+using store::Field;
+
+Fault Replayed::add(Owner& owner, const Fold& fold, Event& event) {
+  if (event.version() != version + 1) return version == 0 ? Fault::late_start : Fault::gap;
+  // Once here, rather than in every operator that reads it.
+  event.set(Field::data, JsonbPGetDatum(event.data()));
+  const catalog::EventType* type = upcast(owner, fold.kind(), event);
+  if (type == nullptr) return Fault::unknown_type;
+
+  const Reducer& reducer = fold.program().of(*type);
+  const Step step = fold.decide(owner, reducer, state, event);
+  if (step == Step::no_row) return Fault::no_row;
+  if (step == Step::row_exists) return Fault::row_exists;
+  fold.apply(owner, step, reducer, state, event);
+  ++version;
+  return Fault::none;
+}
+
+pg::Error Replayed::explain(Fault fault, const Event& event) const {
+  const long long at = event.version();
+  const char* type = pg::clip(event.type());
+  const auto error = [&]() -> pg::Error {
+    switch (fault) {
+      case Fault::late_start: return {Code::no_history, "the history starts at version %lld", at};
+      case Fault::gap:
+        return {Code::history_gap, "version %lld is missing", static_cast<long long>(version + 1)};
+      case Fault::no_row:
+        return {Code::replay_failed, "version %lld, \"%s\", finds no row and has no on_create", at,
+                type};
+      case Fault::row_exists:
+        return {Code::replay_failed, "version %lld, \"%s\", finds a row and has no on_update", at,
+                type};
+      default: return {Code::replay_failed, "version %lld has the undefined type \"%s\"", at, type};
+    }
+  };
+  return error().about(event.kind(), event.entity_id()).with("version", version + 1);
+}
+
+Replayed replay(catalog::Kind& kind, const catalog::EntityId& id, Until until, Observer* observer) {
+  kind.require_table();
+  const Fold fold(kind);
+  Replayed replayed = Replayed::start(fold, id);
+  MemoryContext scratch = pg::make_context("journal replay");
+  bool in_reducer = false;
+
+  const auto add = [&](Owner& owner, Event& event) {
+    in_reducer = true;
+    const Fault fault = replayed.add(owner, fold, event);
+    in_reducer = false;
+    if (fault != Fault::none) replayed.explain(fault, event).raise();
+    if (observer != nullptr) observer->folded(event, replayed);
+  };
+  const auto add_all = [&](Owner& owner) {
+    store::each_event(store::scan_history(kind, id, {.through = until.version}), [&](Event& event) {
+      if (event.recorded_at() > until.time) return false;
+      pg::in_context(scratch, [&] { add(owner, event); });
+      MemoryContextReset(scratch);
+      return true;
+    });
+  };
+  pg::rewording([&] { as_owner(kind, add_all); },
+                [&](const ErrorData& error) {
+                  if (!in_reducer) return;
+                  pg::Error(Code::replay_failed, "the reducer of version %lld fails: %s",
+                            static_cast<long long>(replayed.version + 1),
+                            pg::clip(error.message, 500))
+                      .about(kind.name, id.text)
+                      .with("version", replayed.version + 1)
+                      .with("cause", unpack_sql_state(error.sqlerrcode))
+                      .raise();
+                });
+  MemoryContextDelete(scratch);
+  if (pg::tracing) {
+    pg::trace("replayed %s %s through version %lld", kind.name.data(), pg::clip(id.text),
+              static_cast<long long>(replayed.version));
+  }
+  return replayed;
+}
+
+}  // namespace journal::fold

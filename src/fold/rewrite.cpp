@@ -1,0 +1,152 @@
+#include "fold/rewrite.h"
+
+#include "catalog/cache.h"
+#include "catalog/tables.h"
+#include "fold/parser.h"
+#include "fold/purity.h"
+#include "pg/error.h"
+#include "pg/json.h"
+#include "pg/tree.h"
+
+extern "C" {
+#include <catalog/pg_collation.h>
+#include <rewrite/rewriteHandler.h>
+#include <rewrite/rewriteManip.h>
+}
+
+namespace journal::fold {
+namespace {
+
+using catalog::Field;
+
+// The executor finds the event in the inner slot, the row in the scan slot, and a value that is
+// being assigned in the outer slot.
+Node* event_field(int column) {
+  const Oid type = catalog::field_types[column];
+  return pg::as_node(
+      makeVar(INNER_VAR, static_cast<AttrNumber>(column + 1), type, -1, get_typcollation(type), 0));
+}
+
+Node* whole_event() {
+  RowExpr* row = makeNode(RowExpr);
+  for (int i = 0; i < catalog::field_count; ++i) row->args = lappend(row->args, event_field(i));
+  row->row_typeid = catalog::event_type();
+  row->row_format = COERCE_IMPLICIT_CAST;
+  row->location = -1;
+  return pg::as_node(row);
+}
+
+Node* in_slot(Var* column) {
+  if (column->varno == event_source) {
+    return column->varattno == 0 ? whole_event() : event_field(column->varattno - 1);
+  }
+  if (column->varno == given_source) column->varno = OUTER_VAR;
+  return pg::as_node(column);
+}
+
+Node* call(const char* private_function, Oid result, List* arguments) {
+  return pg::as_node(makeFuncExpr(catalog::private_function(private_function), result, arguments,
+                                  get_typcollation(result), DEFAULT_COLLATION_OID,
+                                  COERCE_EXPLICIT_CALL));
+}
+
+const char* member_reader(Oid type) {
+  switch (type) {
+    case NUMERICOID: return "numeric_member";
+    case INT4OID: return "integer_member";
+    case INT8OID: return "bigint_member";
+    default: return nullptr;
+  }
+}
+
+Node* runnable_cast(CoerceViaIO* cast, bool pure) {
+  Node* source = pg::as_node(cast->arg);
+  const char* reader = member_reader(cast->resulttype);
+  if (reader != nullptr && IsA(source, OpExpr) &&
+      castNode(OpExpr, source)->opfuncid == F_JSONB_OBJECT_FIELD_TEXT) {
+    return call(reader, cast->resulttype, castNode(OpExpr, source)->args);
+  }
+  if (pure && input_may_read_clock(cast->resulttype)) {
+    if (exprType(source) != TEXTOID) {
+      CoerceViaIO* as_text = pg::copy_node(cast);
+      as_text->resulttype = TEXTOID;
+      as_text->resultcollid = DEFAULT_COLLATION_OID;
+      source = pg::as_node(as_text);
+    }
+    cast->arg = pg::as_expr(call("timeless", TEXTOID, pg::list_of(source)));
+  }
+  return pg::as_node(cast);
+}
+
+// A rule's rejection says which history it is about.
+Node* rejection_with_subject(const FuncExpr* reject) {
+  return call(
+      "reject_event", BOOLOID,
+      list_concat_copy(reject->args, pg::list_of(event_field(static_cast<int>(Field::kind)),
+                                                 event_field(static_cast<int>(Field::entity_id)))));
+}
+
+Datum number_from_text(const char* text, Oid type) {
+  const PGFunction input = type == NUMERICOID ? numeric_in : type == INT4OID ? int4in : int8in;
+  return DirectFunctionCall3(input, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid),
+                             Int32GetDatum(-1));
+}
+
+}  // namespace
+
+Node* expand_generated(const catalog::Kind* kind, Node* expression) {
+  return pg::rewritten(expression, [&](Node* node) {
+    if (!IsA(node, Var) || castNode(Var, node)->varno != row_source) return node;
+    const AttrNumber number = castNode(Var, node)->varattno;
+    if (TupleDescAttr(kind->table.columns, number - 1)->attgenerated == '\0') return node;
+    Node* generation = build_column_default(kind->table.relation, number);
+    ChangeVarNodes(generation, 1, row_source, 0);
+    pg::each_node(generation, [](Node* part) {
+      if (IsA(part, Var) && castNode(Var, part)->varattno <= 0) {
+        elog(ERROR, "a generated column that reads a system column cannot be used");
+      }
+    });
+    return generation;
+  });
+}
+
+Node* make_runnable(Node* expression, bool pure) {
+  const Oid reject = catalog::public_function("reject");
+  return pg::rewritten(expression, [&](Node* node) {
+    if (IsA(node, Var)) return in_slot(castNode(Var, node));
+    if (IsA(node, CoerceViaIO)) return runnable_cast(castNode(CoerceViaIO, node), pure);
+    if (IsA(node, FuncExpr) && castNode(FuncExpr, node)->funcid == reject) {
+      return rejection_with_subject(castNode(FuncExpr, node));
+    }
+    return node;
+  });
+}
+
+NullableDatum number_member(Jsonb* object, std::string_view key, Oid type) {
+  std::optional<JsonbValue> member =
+      pg::is_object(object) ? pg::member(&object->root, key) : std::nullopt;
+  if (!member || member->type == jbvNull) return {0, true};
+  if (member->type == jbvString)
+    return {number_from_text(pg::c_string(pg::view(*member)), type), false};
+  if (member->type != jbvNumeric) {
+    return {number_from_text(pg::json_text(JsonbValueToJsonb(&*member)), type), false};
+  }
+
+  const Datum number = NumericGetDatum(member->val.numeric);
+  if (type == NUMERICOID) return {number, false};
+  // As text, 1.0 and 1.5 are no integers; a numeric cast would round them.
+  if (DatumGetInt32(DirectFunctionCall1(numeric_scale, number)) != 0) {
+    return {number_from_text(DatumGetCString(DirectFunctionCall1(numeric_out, number)), type),
+            false};
+  }
+  return {DirectFunctionCall1(type == INT4OID ? numeric_int4 : numeric_int8, number), false};
+}
+
+void refuse_clock_words(std::string_view text) {
+  if (!has_clock_word(text)) return;
+  pg::Error(pg::Code::invalid_data, "\"%s\" would be another time at each replay", pg::clip(text))
+      .hint("Put the time itself in the event.")
+      .raise();
+}
+
+}  // namespace journal::fold

@@ -1,0 +1,156 @@
+#include "fold/set_list.h"
+
+#include "pg/error.h"
+#include "pg/json.h"
+#include "pg/tree.h"
+
+extern "C" {
+#include <catalog/pg_collation.h>
+#include <parser/parse_coerce.h>
+}
+
+namespace journal::fold {
+namespace {
+
+Node* without_relabels(Node* node) {
+  for (;;) {
+    if (IsA(node, RelabelType)) {
+      node = pg::as_node(castNode(RelabelType, node)->arg);
+    } else if (IsA(node, CoerceToDomain)) {
+      node = pg::as_node(castNode(CoerceToDomain, node)->arg);
+    } else {
+      return node;
+    }
+  }
+}
+
+// The converted value inside an assignment to a column, an element or a field.
+Node* converted_value(Node* assignment) {
+  Node* node = without_relabels(assignment);
+  if (IsA(node, SubscriptingRef)) {
+    return converted_value(pg::as_node(castNode(SubscriptingRef, node)->refassgnexpr));
+  }
+  if (IsA(node, FieldStore)) {
+    return converted_value(static_cast<Node*>(linitial(castNode(FieldStore, node)->newvals)));
+  }
+  return node;
+}
+
+bool is_string(Oid type) { return TypeCategory(type) == TYPCATEGORY_STRING; }
+
+}  // namespace
+
+Assignment::Assignment(Parser& parser, const catalog::Kind& kind, const Target& target,
+                       const char* search_path)
+    : kind_(&kind), column_(parser.column_of(target)) {
+  const auto compile = [&](Node* tree, Oid given = InvalidOid) {
+    return pg::make<Expression>(&kind, tree, true, search_path, given);
+  };
+  const Oid column_type = getBaseType(TupleDescAttr(kind.table.columns, column_)->atttypid);
+  Node* value = parser.analyse(target.value);
+  if (exprType(value) == UNKNOWNOID && target.subscripts == NIL)
+    value = parser.coerce(value, column_type);
+
+  const Oid type = exprType(value);
+  Node* store = nullptr;
+  Node* round_trip = nullptr;
+  if (type != UNKNOWNOID && type != RECORDOID) {
+    store = parser.assign(target,
+                          pg::as_node(makeVar(given_source, 1, type, -1, exprCollation(value), 0)));
+    Node* converted = converted_value(store);
+    given_type_ = lookup_type_cache(getBaseType(type), TYPECACHE_EQ_OPR_FINFO);
+    // Anything can be written as text, and text that is too long is an error already.
+    const bool is_lossless =
+        IsA(converted, Var) || (is_string(exprType(converted)) && !is_string(type));
+    if (!is_lossless && OidIsValid(given_type_->eq_opr)) {
+      round_trip = parser.cast(pg::copy_node(converted), given_type_->type_id);
+    }
+  }
+  if (round_trip == nullptr) {
+    value_ = compile(parser.assign(target, value));
+    return;
+  }
+  value_ = compile(value);
+  store_ = compile(store, type);
+  round_trip_ = compile(round_trip, type);
+  comparable_as_bytes_ = target.subscripts == NIL && given_type_->type_id == column_type;
+}
+
+bool Assignment::is_kept(Owner& owner, const Inputs& inputs, NullableDatum stored) const {
+  if (inputs.given.isnull) return true;
+  if (comparable_as_bytes_ && !stored.isnull &&
+      datumIsEqual(inputs.given.value, stored.value, given_type_->typbyval, given_type_->typlen)) {
+    return true;
+  }
+  const NullableDatum back = round_trip_->evaluate(owner, inputs);
+  // The type cache forgets the function when operator classes change.
+  FmgrInfo* equals = &lookup_type_cache(given_type_->type_id, TYPECACHE_EQ_OPR_FINFO)->eq_opr_finfo;
+  return !back.isnull && OidIsValid(equals->fn_oid) &&
+         DatumGetBool(FunctionCall2Coll(equals, C_COLLATION_OID, inputs.given.value, back.value));
+}
+
+NullableDatum Assignment::evaluate(Owner& owner, const Inputs& inputs) const {
+  const NullableDatum given = value_->evaluate(owner, inputs);
+  if (store_ == nullptr) return given;
+  const Inputs assigning{inputs.event, inputs.row, given};
+  const NullableDatum stored = store_->evaluate(owner, assigning);
+  if (is_kept(owner, assigning, stored)) return stored;
+
+  const Form_pg_attribute column = TupleDescAttr(kind_->table.columns, column_);
+  const char* expected = pg::clip(pg::printed(given.value, given_type_->type_id));
+  const char* actual =
+      stored.isnull ? "NULL" : pg::clip(pg::printed(stored.value, column->atttypid));
+  pg::Error(pg::Code::value_mismatch, "column \"%s\" of type %s would store %s, not %s",
+            NameStr(column->attname), format_type_with_typemod(column->atttypid, column->atttypmod),
+            actual, expected)
+      .about(kind_->name, inputs.event.entity_id())
+      .with("column", NameStr(column->attname))
+      .with("expected", expected)
+      .with("actual", actual)
+      .with("version", inputs.event.version())
+      .raise();
+}
+
+void Assignment::mark_columns_read(std::span<bool> columns) const {
+  value_->mark_columns_read(columns);
+  if (store_ != nullptr) store_->mark_columns_read(columns);
+}
+
+const char* SetList::qualify(const catalog::Kind& kind, const char* source, const char* what) {
+  if (source == nullptr) return nullptr;
+  const char* search_path = pg::current_search_path();
+  StringInfo text = makeStringInfo();
+  as_owner(kind, [&](Owner& owner) {
+    pg::rewording(
+        [&] {
+          Parser parser =
+              Parser::of_source(owner, &kind, Reads::event_and_row, source, search_path);
+          for (const Target& target : parser.set_list()) {
+            appendStringInfo(text, "%s%s", text->len > 0 ? ", " : "", parser.qualified(target));
+          }
+        },
+        [&](const ErrorData& error) { refuse_definition(&kind, what, error); });
+  });
+  return text->data;
+}
+
+SetList* SetList::compile(Owner& owner, const catalog::Kind& kind, const char* text,
+                          const char* search_path, const char* what) {
+  if (text == nullptr) return nullptr;
+  pg::Vector<Assignment> assignments;
+  pg::rewording(
+      [&] {
+        Parser parser(owner, &kind, Reads::event_and_row, text);
+        for (const Target& target : parser.set_list()) {
+          if (SetList{assignments}.sets(parser.column_of(target))) {
+            ereport(ERROR, (errcode(ERRCODE_SYNTAX_ERROR),
+                            errmsg("column \"%s\" is set twice", target.column)));
+          }
+          assignments.push_back({parser, kind, target, search_path});
+        }
+      },
+      [&](const ErrorData& error) { refuse_definition(&kind, what, error); });
+  return pg::make<SetList>(std::span(assignments));
+}
+
+}  // namespace journal::fold

@@ -1,0 +1,48 @@
+// A compiled on_create or on_update.
+#pragma once
+
+#include "fold/expression.h"
+
+extern "C" {
+#include <utils/typcache.h>
+}
+
+namespace journal::fold {
+
+class Assignment {
+ public:
+  Assignment(Parser& parser, const catalog::Kind& kind, const Target& target,
+             const char* search_path);
+
+  // The column's next value. Raises VALUE_MISMATCH if that is not the value the reducer gave.
+  NullableDatum evaluate(Owner& owner, const Inputs& inputs) const;
+  int column() const { return column_; }
+  void mark_columns_read(std::span<bool> columns) const;
+
+ private:
+  bool is_kept(Owner& owner, const Inputs& inputs, NullableDatum stored) const;
+
+  const catalog::Kind* kind_;
+  int column_;
+  Expression* value_ = nullptr;
+  // Where assigning can round or cut: the assignment, and its result cast back to the given type.
+  Expression* store_ = nullptr;
+  Expression* round_trip_ = nullptr;
+  TypeCacheEntry* given_type_ = nullptr;
+  bool comparable_as_bytes_ = false;
+};
+
+struct SetList {
+  std::span<Assignment> assignments;
+
+  // As Expression::qualify and Expression::compile.
+  static const char* qualify(const catalog::Kind& kind, const char* source, const char* what);
+  static SetList* compile(Owner& owner, const catalog::Kind& kind, const char* text,
+                          const char* search_path, const char* what);
+
+  bool sets(int column) const {
+    return std::ranges::find(assignments, column, &Assignment::column) != assignments.end();
+  }
+};
+
+}  // namespace journal::fold
