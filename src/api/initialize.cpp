@@ -1,11 +1,17 @@
 // What happens when the library is loaded into a process.
+#include "catalog/cache.h"
+#include "catalog/kind.h"
 #include "pg/error.h"
 #include "pg/settings.h"
+#include "store/trace.h"
 
 extern "C" void journal_initialize() {
   using namespace journal;
   pg::boundary([] {
     pg::define_settings();
+    catalog::watch_invalidations();
+    catalog::watch_kinds();
+    store::watch_transactions_for_trace();
     MarkGUCPrefixReserved("journal");
   });
 }

@@ -26,7 +26,13 @@ function chain(levels, link, last) {
 }
 
 test('a 1 MB string against patterns', async () => {
-  for (const pattern of ['^(a+)+$', '^(a|aa)*$', '^(?!b)(?=.*a$)\\w+$', '^\\w*a\\w{20}$', '\\ba*$']) {
+  for (const pattern of [
+    '^(a+)+$',
+    '^(a|aa)*$',
+    '^(?!b)(?=.*a$)\\w+$',
+    '^\\w*a\\w{20}$',
+    '\\ba*$',
+  ]) {
     assert.equal(await validate({ pattern }, megabyte), null, pattern);
   }
   for (const pattern of ['^(a+)+$', '(a*)*b', '^(?=.*b)']) {
@@ -35,7 +41,12 @@ test('a 1 MB string against patterns', async () => {
 });
 
 test('counts above 255 are exact', async () => {
-  for (const [count, least, most] of [['{300}', 300, 300], ['{256,}', 256, Infinity], ['{10,1000}', 10, 1000], ['{510,766}', 510, 766]]) {
+  for (const [count, least, most] of [
+    ['{300}', 300, 300],
+    ['{256,}', 256, Infinity],
+    ['{10,1000}', 10, 1000],
+    ['{510,766}', 510, 766],
+  ]) {
     for (const length of [9, 10, 255, 256, 299, 300, 301, 509, 510, 766, 767, 1000, 1001]) {
       const valid = (await validate({ pattern: `^.${count}$` }, 'é'.repeat(length))) === null;
       assert.equal(valid, length >= least && length <= most, `${count} on ${length}`);
@@ -91,14 +102,23 @@ test('schemas past a limit are refused', async () => {
 
 test('references that fan out do not take exponential time', async () => {
   const number = { type: 'number' };
-  assert.equal(await validate(chain(60, (next) => ({ allOf: [next, next] }), number), 1), null);
+  assert.equal(
+    await validate(
+      chain(60, (next) => ({ allOf: [next, next] }), number),
+      1,
+    ),
+    null,
+  );
   const either = chain(60, (next) => ({ anyOf: [next, next] }), { minimum: 5 });
   assert.equal((await validate(either, 1)).path, '$');
   const text = chain(60, (next) => ({ allOf: [next, next] }), { pattern: '^a*$' });
   assert.equal(await validate(text, megabyte), null);
 
   const last = { properties: { a: number } };
-  const closed = { ...chain(60, (next) => ({ anyOf: [next, next] }), last), unevaluatedProperties: false };
+  const closed = {
+    ...chain(60, (next) => ({ anyOf: [next, next] }), last),
+    unevaluatedProperties: false,
+  };
   assert.equal(await validate(closed, { a: 1 }), null);
   assert.equal((await validate(closed, { a: 1, b: 2 })).path, '$.b');
 
@@ -128,9 +148,14 @@ test('slow checks can be cancelled', async () => {
     compile: [{ allOf: range(1000).map((i) => ({ pattern: `(a?b?){255}${i}` })) }, ''],
   };
   for (const [name, [schema, value]] of Object.entries(slow)) {
-    const spent = () => parseInt(readFileSync(`/proc/${session.processID}/schedstat`, 'utf8')) / 1e6;
+    const spent = () =>
+      parseInt(readFileSync(`/proc/${session.processID}/schedstat`, 'utf8')) / 1e6;
     const start = spent();
-    const outcome = assert.rejects(validate(schema, value), { message: /due to user request/ }, name);
+    const outcome = assert.rejects(
+      validate(schema, value),
+      { message: /due to user request/ },
+      name,
+    );
     await eventually(() => spent() - start > 300);
     await other.query('SELECT pg_cancel_backend($1)', [session.processID]);
     await outcome;
@@ -139,20 +164,29 @@ test('slow checks can be cancelled', async () => {
   assert.equal(await validate({ pattern: '(?=.*b)' }, 'ab'), null);
 });
 
-test('a schema gives back its memory, patterns included', { skip: process.env.ASAN_OPTIONS }, async () => {
-  const fresh = await cluster.connect();
-  const compileMany = () =>
-    fresh.query(`SELECT count(journal.validate(jsonb_build_object('pattern', '(?=a)' || n,
+test(
+  'a schema gives back its memory, patterns included',
+  { skip: process.env.ASAN_OPTIONS },
+  async () => {
+    const fresh = await cluster.connect();
+    const compileMany = () =>
+      fresh.query(`SELECT count(journal.validate(jsonb_build_object('pattern', '(?=a)' || n,
                    'propertyNames', '{"pattern": "b"}'::jsonb), '1')) FROM generate_series(1, 3000) n`);
-  const kilobytes = () => Number(readFileSync(`/proc/${fresh.processID}/status`, 'utf8').match(/RssAnon:\s*(\d+)/)[1]);
-  await compileMany();
-  const start = kilobytes();
-  await compileMany();
-  assert.ok(kilobytes() - start < 3000, `grew by ${kilobytes() - start} kB`);
-});
+    const kilobytes = () =>
+      Number(readFileSync(`/proc/${fresh.processID}/status`, 'utf8').match(/RssAnon:\s*(\d+)/)[1]);
+    await compileMany();
+    const start = kilobytes();
+    await compileMany();
+    assert.ok(kilobytes() - start < 3000, `grew by ${kilobytes() - start} kB`);
+  },
+);
 
 test('other encodings count and match characters as UTF-8 does', async () => {
-  for (const [encoding, first, second] of [['LATIN1', 'é', 'ÿ'], ['WIN1252', '€', 'œ'], ['EUC_JP', '日', '本']]) {
+  for (const [encoding, first, second] of [
+    ['LATIN1', 'é', 'ÿ'],
+    ['WIN1252', '€', 'œ'],
+    ['EUC_JP', '日', '本'],
+  ]) {
     await session.query(`CREATE DATABASE "${encoding}" ENCODING '${encoding}' TEMPLATE template0`);
     const other = await cluster.connect({ database: encoding });
     await other.query(`SET client_encoding = 'UTF8'; CREATE EXTENSION journal`);
@@ -172,17 +206,61 @@ test('other encodings count and match characters as UTF-8 does', async () => {
 });
 
 test("zod's string schemas agree with zod", async () => {
-  const samples = ['', 'a@example.com', 'a..b@example.com', '10.0.0.1', '10.0.0.1/8', '::1', '2001:db8::/32', 'aGk=', 'aGk',
-    '+4930123456', 'P1Y2DT3H', 'P1W2D', '2028-02-29', '2030-02-29', '2030-01-01T00:00:00Z', '2030-01-01T00:00:00+01:00',
-    '01ARZ3NDEKTSV4RRFFQ69G5FAV', 'V1StGXR8_Z5jdHi6B-myT', '0198c0de-1234-7abc-8def-0123456789ab', 'example.com', 'a.b-', 'ABC'];
-  const models = [z.email(), z.uuid(), z.uuidv7(), z.guid(), z.ulid(), z.nanoid(), z.cuid2(), z.ipv4(), z.ipv6(), z.cidrv4(),
-    z.cidrv6(), z.base64(), z.e164(), z.hostname(), z.iso.date(), z.iso.duration(), z.iso.datetime(),
-    z.iso.datetime({ offset: true }), z.string().uppercase(), z.string().startsWith('a.').endsWith('-')];
+  const samples = [
+    '',
+    'a@example.com',
+    'a..b@example.com',
+    '10.0.0.1',
+    '10.0.0.1/8',
+    '::1',
+    '2001:db8::/32',
+    'aGk=',
+    'aGk',
+    '+4930123456',
+    'P1Y2DT3H',
+    'P1W2D',
+    '2028-02-29',
+    '2030-02-29',
+    '2030-01-01T00:00:00Z',
+    '2030-01-01T00:00:00+01:00',
+    '01ARZ3NDEKTSV4RRFFQ69G5FAV',
+    'V1StGXR8_Z5jdHi6B-myT',
+    '0198c0de-1234-7abc-8def-0123456789ab',
+    'example.com',
+    'a.b-',
+    'ABC',
+  ];
+  const models = [
+    z.email(),
+    z.uuid(),
+    z.uuidv7(),
+    z.guid(),
+    z.ulid(),
+    z.nanoid(),
+    z.cuid2(),
+    z.ipv4(),
+    z.ipv6(),
+    z.cidrv4(),
+    z.cidrv6(),
+    z.base64(),
+    z.e164(),
+    z.hostname(),
+    z.iso.date(),
+    z.iso.duration(),
+    z.iso.datetime(),
+    z.iso.datetime({ offset: true }),
+    z.string().uppercase(),
+    z.string().startsWith('a.').endsWith('-'),
+  ];
   for (const model of models) {
     const schema = z.toJSONSchema(model);
     for (const sample of samples) {
       const valid = (await validate(schema, sample)) === null;
-      assert.equal(valid, model.safeParse(sample).success, `${JSON.stringify(schema)} on ${sample}`);
+      assert.equal(
+        valid,
+        model.safeParse(sample).success,
+        `${JSON.stringify(schema)} on ${sample}`,
+      );
     }
   }
 });

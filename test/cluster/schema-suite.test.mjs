@@ -45,7 +45,8 @@ test('no required case gets a wrong answer', { skip: suite.skip }, async () => {
   for (const file of readdirSync(suite.path).filter((name) => name.endsWith('.json'))) {
     for (const { name, format, type, valid, answer } of await cases(file)) {
       // These cases hold malformed strings, which pass where a format is only a note.
-      const enforced = file === 'format.json' && enforcedFormats.includes(format) && type === 'string';
+      const enforced =
+        file === 'format.json' && enforcedFormats.includes(format) && type === 'string';
       let outcome = answer === null ? 'U+0000' : refusals.find((words) => answer.includes(words));
       if (outcome === undefined) {
         outcome = 'answered';
@@ -69,14 +70,26 @@ for (const format of enforcedFormats) {
   test(`the optional cases of format ${format}`, { skip: suite.skip }, async () => {
     const found = (await cases(`optional/format/${format}.json`)).filter((c) => c.answer !== null);
     assert.ok(found.length > 15);
-    assert.deepEqual(found.filter(({ answer, valid }) => answer !== valid), []);
+    assert.deepEqual(
+      found.filter(({ answer, valid }) => answer !== valid),
+      [],
+    );
   });
 }
 
-const order = { order_id: '0198c0de-1234-7abc-8def-0123456789ab', quantity: 2, price: 19.99, currency: 'EUR' };
+const order = {
+  order_id: '0198c0de-1234-7abc-8def-0123456789ab',
+  quantity: 2,
+  price: 19.99,
+  currency: 'EUR',
+};
 const examples = {
   'zod-plain.json': [{ ...order, gift: true }, { quantity: 1.5 }, '$.quantity'],
-  'zod-formats.json': [{ ...order, at: '2028-02-29T10:00:00.5Z' }, { at: '2028-02-29T10:00:00+01:00' }, '$.at'],
+  'zod-formats.json': [
+    { ...order, at: '2028-02-29T10:00:00.5Z' },
+    { at: '2028-02-29T10:00:00+01:00' },
+    '$.at',
+  ],
   'zod-recursive.json': [
     { name: 'a', kids: [{ name: 'b', kids: [] }] },
     { kids: [{ name: 'b', kids: [{ kids: [] }] }] },
@@ -88,7 +101,15 @@ const examples = {
     '$.u.z',
   ],
   'pydantic.json': [
-    { id: order.order_id, at: '2030-01-01T00:00:00+02:00', amount: '1.50', money: 2, pair: ['a', 1], tags: ['a', 'b'], u: { k: 'a' } },
+    {
+      id: order.order_id,
+      at: '2030-01-01T00:00:00+02:00',
+      amount: '1.50',
+      money: 2,
+      pair: ['a', 1],
+      tags: ['a', 'b'],
+      u: { k: 'a' },
+    },
     { amount: '+.' },
     '$.amount',
   ],

@@ -4,7 +4,9 @@
 const isObject = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);
 const typeOf = (value) => (value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value);
 const canonical = (value) =>
-  JSON.stringify(value, (_, part) => (isObject(part) ? Object.fromEntries(Object.entries(part).sort(byName)) : part));
+  JSON.stringify(value, (_, part) =>
+    isObject(part) ? Object.fromEntries(Object.entries(part).sort(byName)) : part,
+  );
 const byName = ([a], [b]) => (a < b ? -1 : 1);
 const within = (count, least = 0, most = Infinity) => count >= least && count <= most;
 
@@ -26,7 +28,8 @@ function evaluate(root, s, value) {
   const at = (schema, key) => seen.push(key) && holds(schema, value[key]);
   const has = (name) => Object.hasOwn(value, name);
   const keys = Array.isArray(value) ? [...value.keys()] : isObject(value) ? Object.keys(value) : [];
-  const rest = (schema) => keys.filter((key) => !seen.includes(key)).every((key) => at(schema, key));
+  const rest = (schema) =>
+    keys.filter((key) => !seen.includes(key)).every((key) => at(schema, key));
 
   // In this order, `seen` holds what each keyword is meant to see.
   const byType = {
@@ -63,12 +66,21 @@ function evaluate(root, s, value) {
       patternProperties: (map) =>
         Object.keys(map).every((p) => keys.every((name) => !matches(p, name) || at(map[p], name))),
       additionalProperties: rest,
-      dependentRequired: (map) => Object.keys(map).filter(has).every((name) => map[name].every(has)),
-      dependentSchemas: (map) => Object.keys(map).filter(has).every((name) => here(map[name])),
+      dependentRequired: (map) =>
+        Object.keys(map)
+          .filter(has)
+          .every((name) => map[name].every(has)),
+      dependentSchemas: (map) =>
+        Object.keys(map)
+          .filter(has)
+          .every((name) => here(map[name])),
     },
   };
   const rules = {
-    type: (names) => [names].flat().some((name) => name === typeOf(value) || (name === 'integer' && Number.isInteger(value))),
+    type: (names) =>
+      [names]
+        .flat()
+        .some((name) => name === typeOf(value) || (name === 'integer' && Number.isInteger(value))),
     const: (constant) => canonical(constant) === canonical(value),
     enum: (list) => list.map(canonical).includes(canonical(value)),
     ...byType[typeOf(value)],

@@ -1,0 +1,40 @@
+CREATE FUNCTION journal_private.note_dropped_objects(may_refuse boolean)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  tables constant oid[] := ARRAY(
+    SELECT objid FROM pg_event_trigger_dropped_objects()
+    WHERE object_type = 'table' AND NOT is_temporary);
+BEGIN
+  -- Events go only with their entity table, with their schema, or once the kind is dropped.
+  PERFORM journal_private.fail('BAD_DEFINITION',
+    format('%s %s is in use', object_type, object_identity), kind,
+    'Call journal.drop_entity or journal.drop_stream first.')
+  FROM pg_event_trigger_dropped_objects(), journal_private.kinds
+  WHERE may_refuse AND original AND is_defined AND CASE object_type
+    WHEN 'table' THEN
+      objid = events_table AND (NOT is_entity OR (relation IS NOT NULL AND relation <> ALL (tables)))
+    WHEN 'trigger' THEN
+      address_names[3] IN ('journal_guard', 'journal_guard_truncate')
+      AND to_regclass(format('%I.%I', address_names[1], address_names[2])) IN (relation, events_table)
+  END;
+
+  IF tables <> '{}' THEN
+    DELETE FROM journal_private.kinds WHERE events_table = ANY (tables);
+    UPDATE journal_private.kinds SET relation = NULL WHERE relation = ANY (tables);
+  END IF;
+END $$;
+COMMENT ON FUNCTION journal_private.note_dropped_objects IS
+  'Keeps the kinds in step with dropped tables.';
+
+CREATE FUNCTION journal_private.check_migration() RETURNS event_trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'journal_check_migration';
+COMMENT ON FUNCTION journal_private.check_migration IS 'Refuses DDL that would break a definition.';
+
+CREATE EVENT TRIGGER journal_after_drop ON sql_drop
+EXECUTE FUNCTION journal_private.check_migration();
+CREATE EVENT TRIGGER journal_after_ddl ON ddl_command_end
+EXECUTE FUNCTION journal_private.check_migration();
+ALTER EVENT TRIGGER journal_after_drop ENABLE ALWAYS;
+ALTER EVENT TRIGGER journal_after_ddl ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER journal_after_drop IS 'Keeps the journal''s kinds in step with dropped tables.';
+COMMENT ON EVENT TRIGGER journal_after_ddl IS 'Refuses DDL that would break a journal definition.';

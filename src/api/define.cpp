@@ -1,0 +1,109 @@
+#include "catalog/cache.h"
+#include "define/events.h"
+#include "define/kinds.h"
+#include "define/migration.h"
+#include "pg/function.h"
+
+namespace journal::api {
+
+using pg::Call;
+using Text = std::string_view;
+
+namespace {
+
+const char* name_or_null(Call call, int position) {
+  const Name name = call.optional<Name>(position);
+  return name != nullptr ? NameStr(*name) : nullptr;
+}
+
+}  // namespace
+
+Datum define_entity(Call call) {
+  define::define_kind({.name = call.required<Text>(0),
+                       .table = call.required<pg::Regclass>(1).oid,
+                       .key = name_or_null(call, 2),
+                       .version = NameStr(*call.required<Name>(3)),
+                       .events_table = name_or_null(call, 4),
+                       .any_type = false},
+                      call.required<bool>(5));
+  return Call::done;
+}
+
+Datum define_stream(Call call) {
+  define::define_kind({.name = call.required<Text>(0),
+                       .table = InvalidOid,
+                       .key = nullptr,
+                       .version = nullptr,
+                       .events_table = name_or_null(call, 2),
+                       .any_type = call.required<bool>(1)},
+                      call.required<bool>(3));
+  return Call::done;
+}
+
+Datum drop_entity(Call call) {
+  define::drop_kind(call.required<Text>(0), true, call.required<bool>(1));
+  return Call::done;
+}
+
+Datum drop_stream(Call call) {
+  define::drop_kind(call.required<Text>(0), false, call.required<bool>(1));
+  return Call::done;
+}
+
+Datum define_event(Call call) {
+  define::define_event({.kind = call.required<Text>(0),
+                        .type = call.required<Text>(1),
+                        .schema = call.optional<Jsonb*>(2),
+                        .on_create = call.optional<const char*>(3),
+                        .on_update = call.optional<const char*>(4),
+                        .delete_when = call.optional<const char*>(5),
+                        .require = call.optional<const char*>(6),
+                        .erased = call.optional<const char*>(7)},
+                       call.required<bool>(8));
+  return Call::done;
+}
+
+Datum drop_event(Call call) {
+  define::drop_event(call.required<Text>(0), call.required<Text>(1), call.required<bool>(2));
+  return Call::done;
+}
+
+Datum define_upcast(Call call) {
+  define::define_upcast(call.required<Text>(0), call.required<Text>(1), call.required<Text>(2),
+                        call.required<const char*>(3), call.required<bool>(4));
+  return Call::done;
+}
+
+Datum drop_upcast(Call call) {
+  define::drop_upcast(call.required<Text>(0), call.required<Text>(1), call.required<bool>(2));
+  return Call::done;
+}
+
+Datum define_meta(Call call) {
+  define::define_meta(call.optional<Jsonb*>(0), call.optional<const char*>(1),
+                      call.optional<pg::Texts>(2), call.required<bool>(3));
+  return Call::done;
+}
+
+Datum drop_meta(Call call) {
+  define::drop_meta(call.required<bool>(0));
+  return Call::done;
+}
+
+Datum announce_change(Call /*call*/) {
+  catalog::announce_change();
+  return PointerGetDatum(nullptr);
+}
+
+Datum check_migration(Call call) {
+  if (!CALLED_AS_EVENT_TRIGGER(call.info())) elog(ERROR, "not called as an event trigger");
+  const auto& command = *reinterpret_cast<EventTriggerData*>(call.info()->context);
+  if (strcmp(command.event, "sql_drop") == 0) {
+    define::after_drop();
+  } else {
+    define::after_ddl(command);
+  }
+  return Call::done;
+}
+
+}  // namespace journal::api

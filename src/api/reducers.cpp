@@ -1,0 +1,28 @@
+// The functions that compiled reducers call.
+#include "fold/rewrite.h"
+#include "pg/function.h"
+
+namespace journal::api {
+
+using pg::Call;
+
+namespace {
+
+Datum member_as(Call call, Oid type) {
+  const NullableDatum number =
+      fold::number_member(call.required<Jsonb*>(0), call.required<std::string_view>(1), type);
+  return call.result({type, number.value, number.isnull});
+}
+
+}  // namespace
+
+Datum numeric_member(Call call) { return member_as(call, NUMERICOID); }
+Datum integer_member(Call call) { return member_as(call, INT4OID); }
+Datum bigint_member(Call call) { return member_as(call, INT8OID); }
+
+Datum timeless(Call call) {
+  fold::refuse_clock_words(call.required<std::string_view>(0));
+  return call.required<Datum>(0);
+}
+
+}  // namespace journal::api

@@ -1,0 +1,82 @@
+#include "pg/error.h"
+#include "pg/function.h"
+#include "store/trace.h"
+#include "write/append.h"
+#include "write/bind.h"
+#include "write/drafts.h"
+#include "write/guard.h"
+#include "write/lock.h"
+
+namespace journal::api {
+
+using pg::Call;
+using Text = std::string_view;
+
+namespace {
+
+// The three writing functions end in the same arguments, from position `options` on.
+write::Written append_drafts(Call call, std::span<const write::Draft> drafts, int options,
+                             bool wants_answer) {
+  return write::append({.kind = call.required<Text>(0),
+                        .entity_id = call.any(1),
+                        .drafts = drafts,
+                        .expected_version = call.optional<int64>(options),
+                        .meta = call.optional<Jsonb*>(options + 1),
+                        .idempotency_key = call.optional<Text>(options + 2),
+                        .wants_answer = wants_answer});
+}
+
+}  // namespace
+
+Datum append(Call call) {
+  const write::Draft draft{call.required<Text>(2), call.required<Jsonb*>(3)};
+  return call.result(append_drafts(call, {&draft, 1}, 4, false).version);
+}
+
+Datum append_batch(Call call) {
+  return call.result(
+      append_drafts(call, write::drafts_of(call.required<Jsonb*>(2)), 3, false).version);
+}
+
+Datum write_events(Call call) {
+  return call.result(
+      append_drafts(call, write::drafts_of(call.required<Jsonb*>(2)), 3, true).answer);
+}
+
+Datum lock(Call call) { return call.result(write::lock(call.required<Text>(0), call.any(1))); }
+
+Datum lock_all(Call call) {
+  write::lock_all(call.required<Text>(0), call.required<pg::Texts>(1));
+  return Call::done;
+}
+
+Datum bind(Call call) {
+  write::bind(call.required<Jsonb*>(0), call.optional<int64>(1));
+  return Call::done;
+}
+
+Datum meta(Call call) { return call.result(store::meta_over_current(nullptr)); }
+
+// Inside a rule, the kind and the id follow as two more arguments.
+Datum reject(Call call) {
+  const auto name = call.required<Text>(0);
+  for (const pg::Code code : {pg::Code::rejected_not_found, pg::Code::rejected_bad_request,
+                              pg::Code::rejected_forbidden, pg::Code::rejected_conflict}) {
+    if (name != Text(pg::facts(code).name).substr(strlen("REJECTED_"))) continue;
+    pg::Error error(code, "%s", call.required<const char*>(1));
+    if (call.info()->nargs == 4) error.about(call.required<Text>(2), call.required<Text>(3));
+    error.raise();
+  }
+  pg::Error(pg::Code::invalid_data, "\"%s\" is no rejection code", pg::clip(name))
+      .with("argument", "code")
+      .hint("Use NOT_FOUND, BAD_REQUEST, FORBIDDEN or CONFLICT.")
+      .raise();
+}
+
+Datum guard(Call call) {
+  if (!CALLED_AS_TRIGGER(call.info())) elog(ERROR, "not called as a trigger");
+  write::guard(*reinterpret_cast<TriggerData*>(call.info()->context));
+  return PointerGetDatum(nullptr);
+}
+
+}  // namespace journal::api

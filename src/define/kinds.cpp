@@ -1,0 +1,170 @@
+#include "define/kinds.h"
+
+#include "catalog/definition.h"
+#include "define/migration.h"
+#include "define/soundness.h"
+#include "pg/error.h"
+#include "pg/query.h"
+#include "pg/role.h"
+
+extern "C" {
+#include <commands/extension.h>
+}
+
+namespace journal::define {
+namespace {
+
+using catalog::StoredKind;
+using pg::Regclass;
+
+[[noreturn]] void refuse(std::string_view kind, const char* fault, const char* hint) {
+  pg::Error(pg::Code::bad_definition, "%s", fault).about(kind).hint("%s", hint).raise();
+}
+
+const char* primary_key(const KindDefinition& kind) {
+  static pg::Query query(R"(
+    SELECT attname::text FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND ARRAY[attnum] = conkey
+    WHERE conrelid = $1 AND contype = 'p')");
+  const pg::Rows rows = query.run({Regclass{kind.table}}, pg::Sees::latest);
+  if (rows.empty()) {
+    refuse(kind.name, psprintf("\"%s\" has no primary key of one column", get_rel_name(kind.table)),
+           "Add one, or name a unique, not-null column with key => '...'.");
+  }
+  return rows[0].get<const char*>(0);
+}
+
+void claim_table(const KindDefinition& kind) {
+  pg::require_ownership(kind.table);
+  LockRelationOid(kind.table, AccessShareLock);
+  for (const StoredKind& other : catalog::stored_kinds()) {
+    if (other.events == kind.table || (other.table == kind.table && other.name != kind.name)) {
+      refuse(kind.name,
+             psprintf("\"%s\" belongs to the kind \"%s\"", get_rel_name(kind.table),
+                      other.name.data()),
+             "A table serves one kind.");
+    }
+  }
+}
+
+// As the caller, so that the schema's privileges and the caller's default privileges apply.
+Oid create_events_table(const KindDefinition& kind) {
+  const char* name = kind.events_table != nullptr ? kind.events_table
+                                                  : psprintf("%s_events", pg::c_string(kind.name));
+  if (name[0] == '\0' || strlen(name) >= NAMEDATALEN) {
+    refuse(kind.name, psprintf("\"%s\" cannot be a table's name", pg::clip(name)),
+           "Pass events_table, of at most 63 bytes.");
+  }
+  const Oid schema = OidIsValid(kind.table)
+                         ? get_rel_namespace(kind.table)
+                         : RangeVarGetCreationNamespace(makeRangeVar(nullptr, pstrdup(name), -1));
+  if (isAnyTempNamespace(schema)) {
+    refuse(kind.name, "a kind cannot be temporary",
+           "Rows and events must survive a crash together.");
+  }
+  const char* table = quote_qualified_identifier(get_namespace_name(schema), name);
+  if (OidIsValid(get_relname_relid(name, schema))) {
+    refuse(kind.name, psprintf("%s exists and is not this kind's events table", table),
+           "Pass another name as events_table.");
+  }
+
+  pg::with_local_settings([&] {
+    pg::set_search_path(pg::safe_search_path);
+    pg::execute(psprintf(R"(
+      CREATE TABLE %s (
+        raw_seq bigint PRIMARY KEY, id uuid NOT NULL, kind text NOT NULL CHECK (kind = %s),
+        entity_id text NOT NULL, version bigint NOT NULL, type text NOT NULL, data jsonb NOT NULL,
+        meta jsonb NOT NULL, recorded_at timestamptz NOT NULL, command_id uuid NOT NULL,
+        correlation_id uuid NOT NULL, cause_seq bigint, erased_at timestamptz))",
+                         table, quote_literal_cstr(pg::c_string(kind.name))));
+    pg::execute(psprintf("CREATE UNIQUE INDEX ON %s (entity_id text_pattern_ops, version)", table));
+  });
+  return get_relname_relid(name, schema);
+}
+
+// Returns whether there is nothing to do.
+bool check_against(const StoredKind& stored, const KindDefinition& kind, bool replace) {
+  if (kind.events_table != nullptr && strcmp(kind.events_table, get_rel_name(stored.events)) != 0) {
+    refuse(kind.name, psprintf("the kind's events are in \"%s\"", get_rel_name(stored.events)),
+           "Leave out events_table, or rename that table with ALTER TABLE.");
+  }
+  const bool is_entity = OidIsValid(kind.table);
+  const bool lost_its_table = is_entity && stored.is_entity && !OidIsValid(stored.table);
+  if (!stored.is_defined || lost_its_table) return false;
+  const bool same = stored.is_entity == is_entity && stored.table == kind.table &&
+                    stored.any_type == kind.any_type &&
+                    (!is_entity || (strcmp(stored.key, kind.key) == 0 &&
+                                    strcmp(stored.version, kind.version) == 0));
+  if (!same && !replace) {
+    refuse(kind.name, "the kind is already defined differently",
+           "Pass replace => true to change it.");
+  }
+  return same;
+}
+
+void release_table(Oid table) {
+  static pg::Query query("SELECT journal_private.remove_guards($1)");
+  if (OidIsValid(table)) query.run({Regclass{table}});
+}
+
+}  // namespace
+
+void define_kind(KindDefinition kind, bool replace) {
+  catalog::check_name("kind", kind.name);
+  if (creating_extension) {
+    refuse(kind.name,
+           "a kind cannot be defined in an extension's script: pg_dump would leave out its events",
+           "Ship a function that defines the kind, and call it after CREATE EXTENSION.");
+  }
+  PreventCommandIfReadOnly("a journal definition");
+  const bool is_entity = OidIsValid(kind.table);
+  if (is_entity) pg::require_ownership(kind.table);
+  catalog::take_turn("kinds");
+  const std::optional<StoredKind> stored =
+      catalog::lock_stored_kind(kind.name, catalog::Intent::define);
+  if (is_entity) claim_table(kind);
+  if (is_entity && kind.key == nullptr) kind.key = primary_key(kind);
+  if (stored && check_against(*stored, kind, replace)) return;
+
+  as_own_ddl([&] {
+    const Oid events = stored ? stored->events : create_events_table(kind);
+    if (stored && stored->table != kind.table) release_table(stored->table);
+    static pg::Query inherit("SELECT journal_private.adopt_events_table($1, $2)");
+    inherit.run({Regclass{events}, is_entity});
+    catalog::save({.table = "kinds",
+                   .label = "the kind",
+                   .kind = kind.name,
+                   .key = {{"kind", kind.name}},
+                   .given = {{"is_entity", is_entity},
+                             {"is_defined", true},
+                             {"any_type", kind.any_type},
+                             {"relation", Regclass{kind.table}},
+                             {"events_table", Regclass{events}},
+                             {"key_column", kind.key},
+                             {"version_column", kind.version}},
+                   .derived = {}},
+                  true);
+    // Refuses a table of the wrong shape before a trigger is put on it.
+    catalog::lock_kind(kind.name, catalog::Intent::define);
+    protect_tables(kind.name);
+  });
+  settle(kind.name);
+}
+
+void drop_kind(std::string_view name, bool is_entity, bool if_exists) {
+  const std::optional<StoredKind> stored = catalog::lock_stored_kind(name, catalog::Intent::define);
+  if (!stored || !stored->is_defined) {
+    if (if_exists) return;
+    catalog::refuse_unknown_kind(name);
+  }
+  if (stored->is_entity != is_entity) {
+    refuse(name, stored->is_entity ? "the kind is an entity" : "the kind is a stream",
+           "Use journal.drop_entity for an entity and journal.drop_stream for a stream.");
+  }
+  static pg::Query query(R"(
+    UPDATE journal_private.kinds SET is_defined = false, relation = NULL, starting_values = '{}'
+    WHERE kind = $1)");
+  query.run({name}, pg::Sees::latest_for_write);
+  as_own_ddl([&] { release_table(stored->table); });
+}
+
+}  // namespace journal::define

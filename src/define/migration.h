@@ -1,0 +1,23 @@
+// The event triggers: a migration either keeps every definition working, or is refused by name.
+#pragma once
+
+#include "pg/error.h"
+
+extern "C" {
+#include <commands/event_trigger.h>
+}
+
+namespace journal::define {
+
+inline bool in_own_ddl = false;
+
+// The journal's own DDL passes through states that a check would refuse.
+template <class Body>
+void as_own_ddl(Body&& body) {
+  pg::with_value(in_own_ddl, true, body);
+}
+
+void after_drop();
+void after_ddl(const EventTriggerData& command);
+
+}  // namespace journal::define

@@ -1,0 +1,77 @@
+#include "recovery/repair.h"
+
+#include "fold/row_json.h"
+#include "pg/transaction.h"
+#include "recovery/verify.h"
+#include "store/own_write.h"
+#include "store/rows.h"
+
+namespace journal::recovery {
+namespace {
+
+using catalog::Kind;
+
+// The replayed values, beside the application's own columns or their defaults.
+store::Row mended_row(const store::History& history, const store::Row& replayed) {
+  Kind& kind = history.kind;
+  const std::span<const bool> managed = kind.part<fold::Program>().managed;
+  const store::Row row = history.row.value_or(store::Row::blank(kind));
+  if (!history.row) store::fill_defaults(kind, row, managed);
+  for (int i = 0; i < static_cast<int>(managed.size()); ++i) {
+    if (!managed[i] || row.same_as(replayed, kind, i)) continue;
+    row.values[i] = replayed.values[i];
+    row.nulls[i] = replayed.nulls[i];
+    row.assigned[i] = true;
+  }
+  return row;
+}
+
+void refuse_row_ahead(const store::History& history, const fold::Replayed& replayed) {
+  if (!history.row || !replayed.state.exists) return;
+  const int64 version = history.row->version(history.kind);
+  if (version <= replayed.version) return;
+  pg::Error(pg::Code::history_gap,
+            "the row is at version %lld, but its history ends at version %lld",
+            static_cast<long long>(version), static_cast<long long>(replayed.version))
+      .about(history.kind.name, history.id.text)
+      .with("version", replayed.version + 1)
+      .raise();
+}
+
+}  // namespace
+
+bool mend(store::History& history) {
+  Kind& kind = history.kind;
+  bool changed = false;
+  pg::as_new_statement([&] {
+    const fold::Replayed replayed = replay_history(history);
+    refuse_row_ahead(history, replayed);
+    changed = !row_agrees(history, replayed);
+    if (!changed) return;
+
+    const store::Access access(kind);
+    store::writing(kind, &history.id, [&] {
+      if (!replayed.state.exists) return store::delete_row(history, access);
+      store::store_row(history, mended_row(history, replayed.state.row),
+                       kind.part<fold::Program>().managed, access);
+    });
+  });
+  return changed;
+}
+
+Jsonb* repair(std::string_view kind_name, pg::Value entity_id) {
+  Jsonb* row = nullptr;
+  catalog::with_kind(kind_name, catalog::Intent::write, [&](Kind& kind) {
+    pg::require_ownership(kind.governing().oid);
+    kind.require_table();
+    const catalog::EntityId id = catalog::read_id(kind, entity_id);
+    pg::as_table_owner(kind.owner, [&] {
+      store::History history = store::lock_history(kind, id, store::Access(kind));
+      mend(history);
+      if (history.row) row = fold::row_json(kind, *history.row);
+    });
+  });
+  return row;
+}
+
+}  // namespace journal::recovery

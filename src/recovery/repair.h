@@ -1,0 +1,15 @@
+// Making a row what its history says. No event is written, and no projection or effect runs.
+#pragma once
+
+#include "store/history.h"
+
+namespace journal::recovery {
+
+// For a locked history, as the table's owner (pg::as_table_owner). Returns whether the row had to
+// change; `history.row` is then the row as stored.
+bool mend(store::History& history);
+
+// Returns the stored row, or null if there is none.
+Jsonb* repair(std::string_view kind, pg::Value entity_id);
+
+}  // namespace journal::recovery

@@ -1,0 +1,36 @@
+// One entity's row against its history, under the caller's snapshot.
+#pragma once
+
+#include "fold/replay.h"
+#include "store/history.h"
+
+namespace journal::recovery {
+
+// Replays the history, and raises NO_HISTORY for a row that has no events. A hidden one is empty.
+fold::Replayed replay_history(const store::History& history, fold::Until until = {},
+                              fold::Observer* observer = nullptr);
+
+bool row_agrees(const store::History& history, const fold::Replayed& replayed);
+
+// The managed columns as the events give them; null if there is no row then.
+Jsonb* replay(std::string_view kind, pg::Value entity_id, fold::Until until);
+
+struct Verdict {
+  bool ok;
+  Jsonb* expected;
+  Jsonb* actual;
+};
+Verdict verify(std::string_view kind, pg::Value entity_id);
+
+// Passes `body` the entity's history as the caller may read it.
+template <class Body>
+void with_readable_history(std::string_view kind_name, pg::Value entity_id, Body&& body) {
+  catalog::with_kind(kind_name, catalog::Intent::read, [&](catalog::Kind& kind) {
+    const store::Access access(kind);
+    access.require_any(ACL_SELECT);
+    kind.require_table();
+    body(store::read_history(kind, catalog::read_id(kind, entity_id), access));
+  });
+}
+
+}  // namespace journal::recovery

@@ -1,0 +1,111 @@
+#include "write/append.h"
+
+#include "fold/row_json.h"
+#include "pg/json.h"
+#include "pg/settings.h"
+#include "pg/transaction.h"
+#include "store/events.h"
+#include "store/own_write.h"
+#include "store/rows.h"
+#include "write/agreement.h"
+#include "write/decide.h"
+#include "write/drafts.h"
+
+namespace journal::write {
+namespace {
+
+using catalog::Kind;
+using store::Event;
+using store::History;
+
+Written answer(const Request& request, const History& history, std::span<const Event> events) {
+  const int64 version = events.empty() ? history.version() : events.back().version();
+  if (!request.wants_answer) return {version, nullptr};
+  pg::JsonBuilder json;
+  json.object().member("version", version);
+  json.member("row", history.row ? fold::row_json(history.kind, *history.row) : nullptr);
+  json.key("events").array();
+  for (const Event& event : events) {
+    CHECK_FOR_INTERRUPTS();
+    json.value(event.composite());
+  }
+  return {version, json.end_array().end_object().finish()};
+}
+
+void change_row(History& history, RowChanges changes, const store::Access& access) {
+  for (const std::optional<store::Row>& row : changes) {
+    if (row) {
+      store::store_row(history, *row, history.kind.part<fold::Program>().managed, access);
+    } else {
+      store::delete_row(history, access);
+    }
+  }
+}
+
+Written write_locked(const Request& request, History& history, Jsonb* meta,
+                     const store::Access& access) {
+  Kind& kind = history.kind;
+  check_expected_version(history, request.expected_version);
+  if (kind.is_entity) check_row_agrees(history);
+
+  const std::span<const Event> events = stamp(history, request.drafts, meta);
+  const RowChanges changes = decide(history, events, access);
+  if (history.hidden) store::deny_by_policy(kind);
+
+  store::writing(kind, &history.id, [&] {
+    store::insert_events(kind, events, access);
+    change_row(history, changes, access);
+  });
+
+  for (size_t i = 0; pg::tracing && i < events.size(); ++i) {
+    pg::trace("wrote %s to %s %s as version %lld", pg::clip(events[i].type()), kind.name.data(),
+              pg::clip(history.id.text), static_cast<long long>(events[i].version()));
+  }
+  return answer(request, history, events);
+}
+
+Written append_to(Kind& kind, const Request& request) {
+  const store::Access access(kind);
+  access.require_any(kind.is_entity ? store::any_write : ACL_INSERT);
+  if (request.wants_answer && kind.is_entity) access.require_any(ACL_SELECT);
+  if (kind.is_entity) kind.require_table();
+
+  const catalog::EntityId id = catalog::read_id(kind, request.entity_id);
+  Written written{};
+  if (request.drafts.empty()) {
+    pg::as_new_statement(
+        [&] { written = answer(request, store::read_history(kind, id, access), {}); });
+    return written;
+  }
+  for (size_t i = 0; i < request.drafts.size(); ++i) {
+    CHECK_FOR_INTERRUPTS();
+    check_draft(kind, id, request.drafts[i], i);
+  }
+  Jsonb* meta = checked_meta(request.meta);
+
+  History history = store::lock_history(kind, id, access);
+  pg::as_new_statement([&] { written = write_locked(request, history, meta, access); });
+  return written;
+}
+
+}  // namespace
+
+Written append(const Request& request) {
+  if (request.expected_version.value_or(0) < 0) {
+    pg::Error(pg::Code::invalid_data, "expected_version is negative")
+        .about(request.kind)
+        .hint("Pass NULL for any version, or 0 for a new history.")
+        .raise();
+  }
+  if (request.idempotency_key) {
+    ereport(ERROR,
+            (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("idempotency keys are not supported")));
+  }
+  check_stack_depth();
+  Written written{};
+  catalog::with_kind(request.kind, catalog::Intent::write,
+                     [&](Kind& kind) { written = append_to(kind, request); });
+  return written;
+}
+
+}  // namespace journal::write

@@ -1,0 +1,32 @@
+// The write: events onto one history, and its row.
+#pragma once
+
+#include "pg/value.h"
+
+namespace journal::write {
+
+// An event that is not yet written.
+struct Draft {
+  std::string_view type;
+  Jsonb* data;
+};
+
+struct Request {
+  std::string_view kind;
+  pg::Value entity_id;
+  std::span<const Draft> drafts;
+  std::optional<int64> expected_version;
+  Jsonb* meta;
+  std::optional<std::string_view> idempotency_key;
+  bool wants_answer;
+};
+
+struct Written {
+  int64 version;
+  // {version, row, events}, if it was asked for.
+  Jsonb* answer;
+};
+
+Written append(const Request& request);
+
+}  // namespace journal::write

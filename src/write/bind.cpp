@@ -1,0 +1,56 @@
+#include "write/bind.h"
+
+#include "pg/transaction.h"
+#include "store/access.h"
+#include "store/scan.h"
+#include "store/trace.h"
+
+namespace journal::write {
+namespace {
+
+std::optional<pg_uuid_t> correlation_in(catalog::Kind& kind, int64 seq) {
+  std::optional<pg_uuid_t> correlation;
+  store::each_event(store::scan_seq(kind, seq - 1, seq), [&](const store::Event& event) {
+    const store::Access access(kind);
+    if (access.has_any(ACL_SELECT) && access.shows(event)) {
+      correlation = *DatumGetUUIDP(event[store::Field::correlation_id]);
+    }
+    return false;
+  });
+  return correlation;
+}
+
+pg_uuid_t correlation_of(int64 seq) {
+  std::optional<pg_uuid_t> correlation;
+  pg::as_new_statement([&] {
+    for (const catalog::StoredKind& stored : catalog::stored_kinds()) {
+      if (correlation || seq <= 0) break;
+      if (catalog::Kind* found = catalog::find_kind(stored.name, catalog::Intent::read)) {
+        catalog::with_kind(*found,
+                           [&](catalog::Kind& kind) { correlation = correlation_in(kind, seq); });
+      }
+    }
+  });
+  if (!correlation) {
+    pg::Error(pg::Code::invalid_data, "cause_seq %lld is no event that this role can read",
+              static_cast<long long>(seq))
+        .with("argument", "cause_seq")
+        .raise();
+  }
+  return *correlation;
+}
+
+}  // namespace
+
+void bind(Jsonb* meta, std::optional<int64> cause_seq) {
+  store::check_meta(meta);
+  store::Trace trace = store::unbound_trace();
+  trace.meta = meta;
+  if (cause_seq) {
+    trace.cause_seq = cause_seq;
+    trace.correlation_id = correlation_of(*cause_seq);
+  }
+  store::bind_trace(trace);
+}
+
+}  // namespace journal::write

@@ -1,0 +1,144 @@
+#include "write/drafts.h"
+
+#include "catalog/limits.h"
+#include "catalog/meta.h"
+#include "pg/error.h"
+#include "pg/json.h"
+#include "pg/uuid.h"
+#include "store/sequence.h"
+#include "store/trace.h"
+
+namespace journal::write {
+namespace {
+
+using pg::Code;
+using store::Field;
+namespace limits = catalog::limits;
+
+[[noreturn]] void refuse_events(const char* path, const char* expected) {
+  pg::Error(Code::invalid_data, "events at %s: expected %s", path, expected)
+      .with("path", path)
+      .with("expected", expected)
+      .hint(R"(Pass events as [{"type": "OrderPlaced", "data": {...}}, ...].)")
+      .raise();
+}
+
+Draft draft_of(const JsonbValue& element, size_t index) {
+  if (element.type != jbvBinary || !JsonContainerIsObject(element.val.binary.data)) {
+    refuse_events(psprintf("$[%zu]", index), "an object");
+  }
+  JsonbContainer* object = element.val.binary.data;
+  const std::optional<JsonbValue> type = pg::member(object, "type");
+  std::optional<JsonbValue> data = pg::member(object, "data");
+  if (!type || type->type != jbvString) refuse_events(psprintf("$[%zu].type", index), "a string");
+  if (JsonContainerSize(object) != (data ? 2 : 1)) {
+    refuse_events(psprintf("$[%zu]", index), "no members but type and data");
+  }
+  return {pg::view(*type), data ? JsonbValueToJsonb(&*data) : pg::empty_object()};
+}
+
+pg::Error violation_error(const char* what, const schema::Violation& violation) {
+  return pg::Error(Code::invalid_data, "%s at %s: expected %s", what, pg::clip(violation.path, 300),
+                   pg::clip(violation.expected, 300))
+      .with("path", violation.path)
+      .with("expected", violation.expected);
+}
+
+Datum uuid_datum(const pg_uuid_t& uuid) { return UUIDPGetDatum(pg::make<pg_uuid_t>(uuid)); }
+
+}  // namespace
+
+std::span<const Draft> drafts_of(Jsonb* events) {
+  if (!pg::is_array(events)) refuse_events("$", "an array");
+  const size_t count = JB_ROOT_COUNT(events);
+  if (count > limits::batch_events) {
+    pg::Error(Code::limit_exceeded, "a batch has more than %zu events", limits::batch_events)
+        .with("limit", int64{limits::batch_events})
+        .with("actual", static_cast<int64>(count))
+        .raise();
+  }
+  const auto drafts = pg::make_array<Draft>(count);
+  JsonbIterator* iterator = JsonbIteratorInit(&events->root);
+  JsonbValue element;
+  JsonbIteratorNext(&iterator, &element, true);
+  for (size_t i = 0; i < count; ++i) {
+    CHECK_FOR_INTERRUPTS();
+    JsonbIteratorNext(&iterator, &element, true);
+    drafts[i] = draft_of(element, i);
+  }
+  return drafts;
+}
+
+void check_data(catalog::Kind& kind, const catalog::EntityId& id, const catalog::EventType& type,
+                Jsonb* data, size_t index) {
+  const schema::Schema* schema = kind.schema_of(type);
+  if (schema == nullptr) return;
+  if (const auto violation = schema::check(*schema, data)) {
+    violation_error(psprintf("data of \"%s\"", type.name.data()), *violation)
+        .about(kind.name, id.text)
+        .with("type", type.name)
+        .with("index", static_cast<int64>(index))
+        .raise();
+  }
+}
+
+void check_draft(catalog::Kind& kind, const catalog::EntityId& id, const Draft& draft,
+                 size_t index) {
+  const catalog::EventType* type = kind.find_type(draft.type);
+  if (type == nullptr && !kind.any_type) {
+    pg::Error(Code::unknown_event, "there is no event type \"%s\"", pg::clip(draft.type))
+        .about(kind.name, id.text)
+        .with("type", draft.type)
+        .raise();
+  }
+  if (draft.type.empty() || draft.type.size() > limits::name_bytes) {
+    pg::Error(draft.type.empty() ? Code::invalid_data : Code::limit_exceeded,
+              "a type's name must have 1 to %zu bytes", limits::name_bytes)
+        .about(kind.name, id.text)
+        .raise();
+  }
+  limits::check_json("data", draft.data, limits::data_bytes);
+  if (type != nullptr) check_data(kind, id, *type, draft.data, index);
+}
+
+Jsonb* checked_meta(Jsonb* given) {
+  Jsonb* meta = store::meta_over_current(given);
+  if (const schema::Schema* schema = catalog::meta_definition().schema) {
+    if (const auto violation = schema::check(*schema, meta))
+      violation_error("meta", *violation).raise();
+  }
+  return meta;
+}
+
+std::span<store::Event> stamp(const store::History& history, std::span<const Draft> drafts,
+                              Jsonb* meta) {
+  const store::Trace& trace = store::current_trace();
+  const TimestampTz now = GetCurrentTimestamp();
+  const Datum command = uuid_datum(trace.command_id ? *trace.command_id : pg::new_uuid(now));
+
+  store::Event event{};
+  event.set(Field::kind, history.kind.name_datum);
+  event.set(Field::entity_id, history.id.text_datum);
+  event.set(Field::meta, JsonbPGetDatum(meta));
+  event.set(Field::recorded_at, TimestampTzGetDatum(std::max(now, history.head.recorded_at)));
+  event.set(Field::command_id, command);
+  event.set(Field::correlation_id,
+            trace.correlation_id ? uuid_datum(*trace.correlation_id) : command);
+  event.set(Field::cause_seq, Int64GetDatum(trace.cause_seq.value_or(0)), !trace.cause_seq);
+  event.set(Field::erased_at, 0, true);
+
+  const auto events = pg::make_array<store::Event>(drafts.size());
+  for (size_t i = 0; i < drafts.size(); ++i) {
+    CHECK_FOR_INTERRUPTS();
+    const catalog::EventType* type = history.kind.find_type(drafts[i].type);
+    event.set(Field::seq, Int64GetDatum(store::next_seq()));
+    event.set(Field::id, uuid_datum(pg::new_uuid(now)));
+    event.set(Field::version, Int64GetDatum(history.version() + 1 + static_cast<int64>(i)));
+    event.set(Field::type, type != nullptr ? type->name_datum : pg::text_datum(drafts[i].type));
+    event.set(Field::data, JsonbPGetDatum(drafts[i].data));
+    events[i] = event;
+  }
+  return events;
+}
+
+}  // namespace journal::write

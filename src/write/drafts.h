@@ -1,0 +1,25 @@
+// Checking what a caller sends, before any lock is taken, and turning it into events.
+#pragma once
+
+#include "store/history.h"
+#include "write/append.h"
+
+namespace journal::write {
+
+// From [{"type": ..., "data": ...}, ...].
+std::span<const Draft> drafts_of(Jsonb* events);
+
+// The type must be one that the kind takes, and the data within limits and its schema.
+void check_draft(catalog::Kind& kind, const catalog::EntityId& id, const Draft& draft,
+                 size_t index);
+void check_data(catalog::Kind& kind, const catalog::EntityId& id, const catalog::EventType& type,
+                Jsonb* data, size_t index);
+
+// `given` over the meta in force, checked against define_meta.
+Jsonb* checked_meta(Jsonb* given);
+
+// The locked history's next events, with their seq, ids, time and trace.
+std::span<store::Event> stamp(const store::History& history, std::span<const Draft> drafts,
+                              Jsonb* meta);
+
+}  // namespace journal::write

@@ -1,0 +1,109 @@
+#include "write/guard.h"
+
+#include "catalog/cache.h"
+#include "fold/program.h"
+#include "pg/settings.h"
+#include "store/own_write.h"
+
+extern "C" {
+#include <catalog/partition.h>
+#include <parser/parse_relation.h>
+}
+
+namespace journal::write {
+namespace {
+
+using catalog::Kind;
+
+Oid root_of(Relation table) {
+  const Oid oid = RelationGetRelid(table);
+  if (!table->rd_rel->relispartition) return oid;
+  const List* ancestors = get_partition_ancestors(oid);
+  return ancestors != NIL ? llast_oid(ancestors) : oid;
+}
+
+// A cascade or a SECURITY DEFINER function runs as the owner, so the session's role must be one
+// too.
+bool is_surgery(Oid table) {
+  if (!pg::direct_writes_allowed) return false;
+  const Oid owner = pg::owner_of(table);
+  return has_privs_of_role(GetUserId(), owner) && has_privs_of_role(GetOuterUserId(), owner);
+}
+
+// A partition may order its columns differently.
+NullableDatum value_of(const Kind& kind, int column, Relation table, TupleTableSlot* row) {
+  const char* name = NameStr(TupleDescAttr(kind.table.columns, column)->attname);
+  const int number =
+      RelationGetRelid(table) == kind.table.oid ? column + 1 : attnameAttNum(table, name, false);
+  NullableDatum result;
+  result.value = slot_getattr(row, number, &result.isnull);
+  return result;
+}
+
+std::optional<std::string_view> id_of(const Kind& kind, const TriggerData& trigger) {
+  if (!TRIGGER_FIRED_FOR_ROW(trigger.tg_event)) return std::nullopt;
+  const NullableDatum key =
+      value_of(kind, kind.key.column, trigger.tg_relation, trigger.tg_trigslot);
+  if (key.isnull) return std::nullopt;
+  return pg::printed(key.value, kind.key.type);
+}
+
+// Our own statement's triggers fire one level below it. So do those of a cascade that it sets off,
+// but these are about other rows.
+bool is_own(Oid table, const TriggerData& trigger) {
+  const store::OwnWrite& own = store::own_write;
+  if (own.kind == nullptr || store::trigger_depth() != own.trigger_depth + 1) return false;
+  if (table == own.kind->events.oid) return true;
+  return table == own.kind->table.oid &&
+         (own.id == nullptr || id_of(*own.kind, trigger) == own.id->text);
+}
+
+const char* changed_managed_column(Kind& kind, const TriggerData& trigger) {
+  const std::span<const bool> managed = kind.part<fold::Program>().managed;
+  for (int i = 0; i < static_cast<int>(managed.size()); ++i) {
+    if (!managed[i]) continue;
+    const NullableDatum before = value_of(kind, i, trigger.tg_relation, trigger.tg_trigslot);
+    const NullableDatum after = value_of(kind, i, trigger.tg_relation, trigger.tg_newslot);
+    const Form_pg_attribute column = TupleDescAttr(kind.table.columns, i);
+    if (!store::same_bytes(before, after, column)) return NameStr(column->attname);
+  }
+  return nullptr;
+}
+
+const char* verb(TriggerEvent event) {
+  if (TRIGGER_FIRED_BY_INSERT(event)) return "INSERT into";
+  if (TRIGGER_FIRED_BY_UPDATE(event)) return "UPDATE of";
+  return TRIGGER_FIRED_BY_DELETE(event) ? "DELETE from" : "TRUNCATE of";
+}
+
+void refuse_for_kind(Kind& kind, Oid table, const TriggerData& trigger) {
+  const char* what = psprintf("%s \"%s\"", verb(trigger.tg_event), get_rel_name(table));
+  const char* column = nullptr;
+  if (table == kind.table.oid && TRIGGER_FIRED_BY_UPDATE(trigger.tg_event)) {
+    column = changed_managed_column(kind, trigger);
+    if (column == nullptr) return;
+    what = psprintf("%s column \"%s\"", what, column);
+  }
+  pg::Error error(pg::Code::direct_write, "%s goes around the journal", what);
+  if (column != nullptr) error.with("column", column);
+  // A cascade can reach a row that the session's role may not see.
+  const bool may_name_row = table == kind.table.oid && !kind.table.row_security &&
+                            pg_class_aclcheck(table, GetOuterUserId(), ACL_SELECT) == ACLCHECK_OK;
+  error.about(kind.name, may_name_row ? id_of(kind, trigger) : std::nullopt).raise();
+}
+
+}  // namespace
+
+void guard(const TriggerData& trigger) {
+  const Oid table = root_of(trigger.tg_relation);
+  if (is_own(table, trigger) || is_surgery(table)) return;
+  if (Kind* found = catalog::find_kind(table, catalog::Intent::read)) {
+    catalog::with_kind(*found, [&](Kind& kind) { refuse_for_kind(kind, table, trigger); });
+  } else if (table == catalog::private_relation("events")) {
+    pg::Error(pg::Code::direct_write, "%s stored events goes around the journal",
+              verb(trigger.tg_event))
+        .raise();
+  }
+}
+
+}  // namespace journal::write

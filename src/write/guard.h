@@ -1,0 +1,12 @@
+// Refuses writes that go around the journal.
+#pragma once
+
+#include "pg/postgres.h"
+
+namespace journal::write {
+
+// Raises DIRECT_WRITE unless the write is the journal's own, the owner's surgery, or an update of
+// none but the application's columns.
+void guard(const TriggerData& trigger);
+
+}  // namespace journal::write

@@ -1,0 +1,46 @@
+#include "write/lock.h"
+
+#include "store/history.h"
+
+namespace journal::write {
+namespace {
+
+template <class Body>
+void as_writer(std::string_view name, Body&& body) {
+  catalog::with_kind(name, catalog::Intent::write, [&](catalog::Kind& kind) {
+    const store::Access access(kind);
+    access.require_any(store::any_write);
+    body(kind, access);
+  });
+}
+
+}  // namespace
+
+int64 lock(std::string_view kind_name, pg::Value entity_id) {
+  int64 version = 0;
+  as_writer(kind_name, [&](catalog::Kind& kind, const store::Access& access) {
+    version = store::lock_history(kind, catalog::read_id(kind, entity_id), access).version();
+  });
+  return version;
+}
+
+void lock_all(std::string_view kind_name, pg::Texts entity_ids) {
+  as_writer(kind_name, [&](catalog::Kind& kind, const store::Access& access) {
+    const auto ids = pg::make_array<catalog::EntityId>(entity_ids.size());
+    std::ranges::transform(entity_ids, ids.begin(), [&](std::string_view id) {
+      CHECK_FOR_INTERRUPTS();
+      return catalog::read_id(kind, id);
+    });
+    std::ranges::sort(ids, {}, &catalog::EntityId::text);
+
+    MemoryContext scratch = pg::make_context("journal lock");
+    for (size_t i = 0; i < ids.size(); ++i) {
+      if (i > 0 && ids[i].text == ids[i - 1].text) continue;
+      pg::in_context(scratch, [&] { store::lock_history(kind, ids[i], access); });
+      MemoryContextReset(scratch);
+    }
+    MemoryContextDelete(scratch);
+  });
+}
+
+}  // namespace journal::write
