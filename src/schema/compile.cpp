@@ -63,6 +63,7 @@ const json* follow_pointer(const json& root, std::string_view pointer) {
   }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only a json that is not null can throw as it is made.
 class Reader {
  public:
   const Node* read(const Json& source) {
@@ -394,7 +395,7 @@ class Reader {
     const bool is_pointer = fragment.starts_with('/');
     const auto named = named_.find({absolute, is_pointer ? "" : fragment});
     const json* target = named == named_.end() ? nullptr : named->second.value;
-    if (is_pointer) target = follow_pointer(*target, fragment);
+    if (target != nullptr && is_pointer) target = follow_pointer(*target, fragment);
     if (target == nullptr) refuse(reference.text.where, "names nothing");
     // A target under an unknown keyword has not been read yet.
     Node* node = subschema(Part{target, reference.text.where, absolute});

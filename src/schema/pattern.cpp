@@ -67,8 +67,8 @@ class TableBuilder {
     Table table{.matched = static_cast<uint16>(width_)};
     if (!read_colours(alphabet, table)) return std::nullopt;
 
-    sets_.push_back(nullptr);
-    sets_.push_back(bms_make_singleton(pg_reg_getfinalstate(&regex_)));
+    sets_.push_back({});  // cannot match
+    sets_.push_back({});  // has matched
     const Bitmapset* initial = bms_make_singleton(pg_reg_getinitialstate(&regex_));
     table.start = state_of(step(initial, begin_colour_));
 
@@ -77,7 +77,7 @@ class TableBuilder {
     for (size_t state = 0; state < sets_.size(); ++state) {
       CHECK_FOR_INTERRUPTS();
       for (int colour = 0; colour < width_; ++colour) {
-        next.push_back(state == 1 ? table.matched : state_of(step(sets_[state], colour)));
+        next.push_back(state == 1 ? table.matched : state_of(step(sets_[state].members, colour)));
         if (sets_.size() * width_ > most_cells || work_ > most_work) return std::nullopt;
       }
     }
@@ -142,27 +142,31 @@ class TableBuilder {
   }
 
   uint16 state_of(Bitmapset* set) {
-    size_t index = 0;
-    if (bms_is_subset(sets_[1], set)) {
-      index = 1;
-    } else {
-      while (index < sets_.size() && !bms_equal(sets_[index], set)) ++index;
-      work_ += index;
-    }
-    if (index == sets_.size()) {
-      sets_.push_back(set);
-    } else {
+    if (set == nullptr) return 0;
+    if (bms_is_member(final_, set)) return width_;
+    const uint32 hash = bms_hash_value(set);
+    for (size_t index = 0; index < sets_.size(); ++index) {
+      ++work_;
+      if (sets_[index].hash != hash || !bms_equal(sets_[index].members, set)) continue;
       bms_free(set);
+      return index * width_;
     }
-    return index * width_;
+    sets_.push_back({set, hash});
+    return (sets_.size() - 1) * width_;
   }
+
+  struct Set {
+    const Bitmapset* members;
+    uint32 hash;
+  };
 
   const regex_t& regex_;
   int width_;
+  int final_ = pg_reg_getfinalstate(&regex_);
   int begin_colour_ = 0;
   size_t work_ = 0;
   std::span<std::span<regex_arc_t>> arcs_;
-  pg::Vector<Bitmapset*> sets_;
+  pg::Vector<Set> sets_;
 };
 
 bool table_matches_rest(const Matcher& matcher, size_t state, std::string_view text) {
