@@ -1,13 +1,57 @@
 #include "pg/role.h"
 
+extern "C" {
+#include <catalog/pg_database.h>
+}
+
 namespace journal::pg {
+namespace {
+
+bool others_may_create_schemas() {
+  HeapTuple database = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+  const Oid owner = reinterpret_cast<Form_pg_database>(GETSTRUCT(database))->datdba;
+  bool is_default = false;
+  const Datum acl = SysCacheGetAttr(DATABASEOID, database, Anum_pg_database_datacl, &is_default);
+  bool may = false;
+  if (!is_default) {
+    const Acl* grants = DatumGetAclP(acl);
+    may = std::ranges::any_of(std::span(ACL_DAT(grants), ACL_NUM(grants)), [&](AclItem grant) {
+      return grant.ai_grantee != owner && (ACLITEM_GET_PRIVS(grant) & ACL_CREATE) != 0;
+    });
+  }
+  ReleaseSysCache(database);
+  return may;
+}
+
+// Whether the path in force names the same schemas, and no stranger can change that meanwhile. It
+// may lack pg_temp while there is no temporary schema, and start with a "$user" that is no schema.
+bool serves_as(std::string_view wanted) {
+  constexpr std::string_view user = "\"$user\", ";
+  constexpr std::string_view temporary = ", pg_temp";
+  std::string_view active = namespace_search_path;
+  if (active == wanted) return true;
+
+  const bool names_user = active.starts_with(user);
+  if (names_user) active.remove_prefix(user.size());
+  if (!wanted.starts_with(active) || wanted.substr(active.size()) != temporary) return false;
+
+  Oid temporary_schema = InvalidOid;
+  Oid its_toast_schema = InvalidOid;
+  GetTempNamespaceState(&temporary_schema, &its_toast_schema);
+  if (OidIsValid(temporary_schema)) return false;
+  return !names_user ||
+         (!OidIsValid(get_namespace_oid(GetUserNameFromId(GetUserId(), false), true)) &&
+          !others_may_create_schemas());
+}
+
+}  // namespace
 
 void set_local(const char* name, const char* value) {
   set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
 void set_search_path(const char* path) {
-  if (strcmp(namespace_search_path, path) != 0) set_local("search_path", path);
+  if (!serves_as(path)) set_local("search_path", path);
 }
 
 const char* current_search_path() {
