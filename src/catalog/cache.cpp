@@ -8,9 +8,11 @@ namespace journal::catalog {
 namespace {
 
 uint64 current_generation = 1;
+uint64 relation_change_count = 0;
 Oid beacon = InvalidOid;
 
 void on_relation_change(Datum /*unused*/, Oid relation) {
+  ++relation_change_count;
   if (!OidIsValid(relation) || relation == beacon) ++current_generation;
 }
 
@@ -61,6 +63,8 @@ uint64 generation() {
   }
   return current_generation;
 }
+
+uint64 relation_changes() { return relation_change_count; }
 
 void announce_change() { CacheInvalidateRelcacheByRelid(private_relation("kinds")); }
 

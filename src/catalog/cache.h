@@ -12,6 +12,9 @@ void watch_invalidations();
 
 uint64 generation();
 
+// Counts the changes to any relation that this backend has heard of.
+uint64 relation_changes();
+
 // Starts a new generation here at the next command, and everywhere at commit.
 void announce_change();
 

@@ -1,5 +1,6 @@
 #include "catalog/handler.h"
 
+#include "catalog/cache.h"
 #include "pg/compat.h"
 #include "pg/error.h"
 
@@ -10,6 +11,14 @@ extern "C" {
 }
 
 namespace journal::catalog {
+namespace {
+
+bool fits(Oid function, Signature signature) {
+  return get_func_prokind(function) == PROKIND_FUNCTION && !get_func_retset(function) &&
+         (!OidIsValid(signature.result) || get_func_rettype(function) == signature.result);
+}
+
+}  // namespace
 
 Oid find_handler(std::string_view name, Signature signature, const char* definition) {
   const auto count = static_cast<int>(signature.arguments.size());
@@ -30,8 +39,7 @@ Oid find_handler(std::string_view name, Signature signature, const char* definit
       },
       [&](const ErrorData& error) { refuse(pg::clip(error.message, 500)); });
 
-  if (get_func_prokind(function) != PROKIND_FUNCTION || get_func_retset(function) ||
-      (OidIsValid(signature.result) && get_func_rettype(function) != signature.result)) {
+  if (!fits(function, signature)) {
     refuse(psprintf("%s does not return what a handler must", handler_name(function)));
   }
   if (isAnyTempNamespace(get_func_namespace(function))) refuse("its handler is temporary");
@@ -39,20 +47,92 @@ Oid find_handler(std::string_view name, Signature signature, const char* definit
 }
 
 const char* handler_name(Oid function) {
-  return quote_qualified_identifier(get_namespace_name(get_func_namespace(function)),
-                                    get_func_name(function));
+  const char* name = get_func_name(function);
+  if (name == nullptr) return nullptr;
+  return quote_qualified_identifier(get_namespace_name(get_func_namespace(function)), name);
+}
+
+Oid stored_handler(const char* name, Signature signature) {
+  List* parts = NIL;
+  if (!SplitIdentifierString(pstrdup(name), '.', &parts) || list_length(parts) != 2) {
+    return InvalidOid;
+  }
+  const Oid schema = get_namespace_oid(static_cast<char*>(linitial(parts)), true);
+  const oidvector* arguments =
+      buildoidvector(signature.arguments.data(), static_cast<int>(signature.arguments.size()));
+  const Oid function =
+      GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, PointerGetDatum(lsecond(parts)),
+                      PointerGetDatum(arguments), ObjectIdGetDatum(schema));
+  return OidIsValid(function) && fits(function, signature) ? function : InvalidOid;
+}
+
+// What the function's language keeps between calls. A SQL function keeps plans there and never
+// checks them again, so it serves only while all that they depend on stays the same.
+struct Handler::Prepared {
+  FmgrInfo function;
+  uint64 relation_changes;
+  const char* search_path;
+  // Bounds what a language leaves in the context with each call.
+  int calls_left;
+};
+
+Handler::Handler(const char* stored_name, Signature signature, const char* definition)
+    : name_(pstrdup(stored_name)), definition_(pstrdup(definition)) {
+  const auto arguments = pg::make_array<Oid>(signature.arguments.size());
+  std::ranges::copy(signature.arguments, arguments.begin());
+  signature_ = {arguments, signature.result};
+}
+
+Oid Handler::oid() {
+  const uint64 now = generation();
+  if (generation_ == now) return function_;
+  allowed_role_ = InvalidOid;
+  if (name_ != nullptr) function_ = stored_handler(name_, signature_);
+  if (!OidIsValid(function_)) {
+    pg::Error(pg::Code::bad_definition, "%s: the function %s is gone", definition_, name_)
+        .hint("Create it again, or name another with replace => true.")
+        .raise();
+  }
+  generation_ = now;
+  return function_;
+}
+
+void Handler::require_execute() {
+  const Oid function = oid();
+  if (allowed_role_ == GetUserId()) return;
+  const AclResult allowed = pg::function_privilege(function, GetUserId());
+  if (allowed != ACLCHECK_OK) aclcheck_error(allowed, OBJECT_FUNCTION, get_func_name(function));
+  allowed_role_ = GetUserId();
+  if (idle_ != nullptr) idle_->calls_left = 0;
+}
+
+// While in use it belongs to the transaction: an error frees it, and a nested call gets another.
+Handler::Prepared* Handler::take_prepared() {
+  if (Prepared* idle = std::exchange(idle_, nullptr)) {
+    if (idle->calls_left > 0 && idle->relation_changes == relation_changes() &&
+        strcmp(idle->search_path, namespace_search_path) == 0) {
+      MemoryContextSetParent(idle->function.fn_mcxt, CurTransactionContext);
+      return idle;
+    }
+    MemoryContextDelete(idle->function.fn_mcxt);
+  }
+  return pg::build_under(CurTransactionContext, "journal handler", [&] {
+    auto* fresh =
+        pg::make<Prepared>(FmgrInfo{}, relation_changes(), pstrdup(namespace_search_path), 10'000);
+    fmgr_info(function_, &fresh->function);
+    return fresh;
+  });
 }
 
 NullableDatum Handler::call(std::initializer_list<Datum> arguments) {
-  const AclResult allowed = pg::function_privilege(function_, GetUserId());
-  if (allowed != ACLCHECK_OK) aclcheck_error(allowed, OBJECT_FUNCTION, get_func_name(function_));
   check_stack_depth();
+  require_execute();
+  const std::pair checked(generation_, allowed_role_);
+  Prepared* prepared = take_prepared();
 
-  FmgrInfo function;
-  fmgr_info(function_, &function);
   auto* call = static_cast<FunctionCallInfo>(palloc(SizeForFunctionCallInfo(arguments.size())));
-  InitFunctionCallInfoData(*call, &function, static_cast<short>(arguments.size()), InvalidOid,
-                           nullptr, nullptr);
+  InitFunctionCallInfoData(*call, &prepared->function, static_cast<short>(arguments.size()),
+                           InvalidOid, nullptr, nullptr);
   int position = 0;
   for (const Datum argument : arguments) call->args[position++] = {argument, false};
 
@@ -60,6 +140,14 @@ NullableDatum Handler::call(std::initializer_list<Datum> arguments) {
   pgstat_init_function_usage(call, &usage);
   const Datum result = FunctionCallInvoke(call);
   pgstat_end_function_usage(&usage, true);
+
+  --prepared->calls_left;
+  if (idle_ == nullptr && checked == std::pair(generation_, allowed_role_)) {
+    MemoryContextSetParent(prepared->function.fn_mcxt, memory_);
+    idle_ = prepared;
+  } else {
+    MemoryContextDelete(prepared->function.fn_mcxt);
+  }
   return {result, call->isnull};
 }
 

@@ -15,10 +15,8 @@ struct Entry {
 };
 
 pg::Vector<Entry> entries;
-uint64 relation_changes = 0;
 
 void on_relation_change(Datum /*unused*/, Oid relation) {
-  ++relation_changes;
   for (Entry& entry : entries) {
     if (entry.kind->events.oid == relation || entry.kind->table.oid == relation) {
       entry.generation = 0;
@@ -180,7 +178,7 @@ Kind* find_kind(std::string_view name, Intent intent) {
     if (cached(named) == kind) return kind;
   }
 
-  const uint64 changes_before = relation_changes;
+  const uint64 changes_before = relation_changes();
   const uint64 generation_before = generation();
   MemoryContext memory = pg::make_context("journal kind");
   Kind* kind = pg::in_context(memory, [&] { return load(name, intent); });
@@ -191,7 +189,7 @@ Kind* find_kind(std::string_view name, Intent intent) {
   remember({kind, generation_before});
   MemoryContextSetParent(memory, CacheMemoryContext);
   // Read under the locks it serves this call, but a change in the meantime may have been missed.
-  if (relation_changes != changes_before) entries.back().generation = 0;
+  if (relation_changes() != changes_before) entries.back().generation = 0;
   return kind;
 }
 
