@@ -119,6 +119,8 @@ NullableDatum Expression::evaluate(Owner& owner, const Inputs& inputs) {
     point(runtime.context->ecxt_scantuple, inputs.row->values, inputs.row->nulls);
   if (OidIsValid(given_))
     point(runtime.context->ecxt_outertuple, &inputs.given.value, &inputs.given.isnull);
+  runtime.context->caseValue_datum = inputs.so_far.value;
+  runtime.context->caseValue_isNull = inputs.so_far.isnull;
 
   NullableDatum result;
   running_ = needs_.user_code;

@@ -23,6 +23,8 @@ struct Inputs {
   const store::Event& event;
   const store::Row* row = nullptr;
   NullableDatum given{0, true};
+  // The column after earlier assignments to its elements or fields, read by a CaseTestExpr.
+  NullableDatum so_far{0, true};
 };
 
 class Expression {

@@ -36,13 +36,33 @@ Node* converted_value(Node* assignment) {
   return node;
 }
 
+// Makes an assignment to an element or a field start from Inputs::so_far instead of the row.
+void start_from_earlier(Node* assignment) {
+  Node* node = without_relabels(assignment);
+  Expr*& base = IsA(node, FieldStore) ? castNode(FieldStore, node)->arg
+                                      : castNode(SubscriptingRef, node)->refexpr;
+  CaseTestExpr* so_far = makeNode(CaseTestExpr);
+  so_far->typeId = exprType(pg::as_node(base));
+  so_far->typeMod = exprTypmod(pg::as_node(base));
+  so_far->collation = exprCollation(pg::as_node(base));
+  base = pg::as_expr(pg::as_node(so_far));
+}
+
 bool is_string(Oid type) { return TypeCategory(type) == TYPCATEGORY_STRING; }
 
 }  // namespace
 
 Assignment::Assignment(Parser& parser, const catalog::Kind& kind, const Target& target,
-                       const char* search_path)
-    : kind_(&kind), column_(parser.column_of(target)) {
+                       const char* search_path, const Assignment* earlier)
+    : kind_(&kind),
+      column_(parser.column_of(target)),
+      is_partial_(target.subscripts != NIL),
+      earlier_(earlier) {
+  const auto assign = [&](Node* value) {
+    Node* tree = parser.assign(target, value);
+    if (earlier != nullptr) start_from_earlier(tree);
+    return tree;
+  };
   const auto compile = [&](Node* tree, Oid given = InvalidOid) {
     return pg::make<Expression>(&kind, tree, true, search_path, given);
   };
@@ -55,8 +75,7 @@ Assignment::Assignment(Parser& parser, const catalog::Kind& kind, const Target& 
   Node* store = nullptr;
   Node* round_trip = nullptr;
   if (type != UNKNOWNOID && type != RECORDOID) {
-    store = parser.assign(target,
-                          pg::as_node(makeVar(given_source, 1, type, -1, exprCollation(value), 0)));
+    store = assign(pg::as_node(makeVar(given_source, 1, type, -1, exprCollation(value), 0)));
     Node* converted = converted_value(store);
     given_type_ = lookup_type_cache(getBaseType(type), TYPECACHE_EQ_OPR_FINFO);
     // Anything can be written as text, and text that is too long is an error already.
@@ -67,7 +86,7 @@ Assignment::Assignment(Parser& parser, const catalog::Kind& kind, const Target& 
     }
   }
   if (round_trip == nullptr) {
-    value_ = compile(parser.assign(target, value));
+    value_ = compile(assign(value));
     return;
   }
   value_ = compile(value);
@@ -90,9 +109,16 @@ bool Assignment::is_kept(Owner& owner, const Inputs& inputs, NullableDatum store
 }
 
 NullableDatum Assignment::evaluate(Owner& owner, const Inputs& inputs) const {
+  if (earlier_ == nullptr) return evaluate_alone(owner, inputs);
+  check_stack_depth();
+  return evaluate_alone(
+      owner, {inputs.event, inputs.row, inputs.given, earlier_->evaluate(owner, inputs)});
+}
+
+NullableDatum Assignment::evaluate_alone(Owner& owner, const Inputs& inputs) const {
   const NullableDatum given = value_->evaluate(owner, inputs);
   if (store_ == nullptr) return given;
-  const Inputs assigning{inputs.event, inputs.row, given};
+  const Inputs assigning{inputs.event, inputs.row, given, inputs.so_far};
   const NullableDatum stored = store_->evaluate(owner, assigning);
   if (is_kept(owner, assigning, stored)) return stored;
 
@@ -112,8 +138,10 @@ NullableDatum Assignment::evaluate(Owner& owner, const Inputs& inputs) const {
 }
 
 void Assignment::mark_columns_read(std::span<bool> columns) const {
-  value_->mark_columns_read(columns);
-  if (store_ != nullptr) store_->mark_columns_read(columns);
+  for (const Assignment* part = this; part != nullptr; part = part->earlier_) {
+    part->value_->mark_columns_read(columns);
+    if (part->store_ != nullptr) part->store_->mark_columns_read(columns);
+  }
 }
 
 const char* SetList::qualify(const catalog::Kind& kind, const char* source, const char* what) {
@@ -142,11 +170,16 @@ SetList* SetList::compile(Owner& owner, const catalog::Kind& kind, const char* t
       [&] {
         Parser parser(owner, &kind, Reads::event_and_row, text);
         for (const Target& target : parser.set_list()) {
-          if (SetList{assignments}.sets(parser.column_of(target))) {
+          Assignment* earlier =
+              std::ranges::find(assignments, parser.column_of(target), &Assignment::column);
+          if (earlier == assignments.end()) {
+            assignments.push_back({parser, kind, target, search_path, nullptr});
+          } else if (earlier->is_partial() && target.subscripts != NIL) {
+            *earlier = {parser, kind, target, search_path, pg::make<Assignment>(*earlier)};
+          } else {
             ereport(ERROR, (errcode(ERRCODE_SYNTAX_ERROR),
                             errmsg("column \"%s\" is set twice", target.column)));
           }
-          assignments.push_back({parser, kind, target, search_path});
         }
       },
       [&](const ErrorData& error) { refuse_definition(&kind, what, error); });

@@ -11,19 +11,24 @@ namespace journal::fold {
 
 class Assignment {
  public:
+  // With `earlier`, an assignment to the same column, this one changes a part of its result.
   Assignment(Parser& parser, const catalog::Kind& kind, const Target& target,
-             const char* search_path);
+             const char* search_path, const Assignment* earlier);
 
   // The column's next value. Raises VALUE_MISMATCH if that is not the value the reducer gave.
   NullableDatum evaluate(Owner& owner, const Inputs& inputs) const;
   int column() const { return column_; }
+  bool is_partial() const { return is_partial_; }
   void mark_columns_read(std::span<bool> columns) const;
 
  private:
+  NullableDatum evaluate_alone(Owner& owner, const Inputs& inputs) const;
   bool is_kept(Owner& owner, const Inputs& inputs, NullableDatum stored) const;
 
   const catalog::Kind* kind_;
   int column_;
+  bool is_partial_;
+  const Assignment* earlier_;
   Expression* value_ = nullptr;
   // Where assigning can round or cut: the assignment, and its result cast back to the given type.
   Expression* store_ = nullptr;
