@@ -77,7 +77,7 @@ Expression::Expression(const catalog::Kind* kind, Node* analysed, bool pure,
       row_columns_(kind != nullptr ? kind->table.columns : nullptr),
       given_(given),
       memory_(CurrentMemoryContext) {
-  analysed = expand_generated(kind, analysed);
+  analysed = expand_arguments(expand_generated(kind, analysed));
   const Purity purity = judge(analysed);
   if (pure && purity.fault != nullptr) {
     ereport(ERROR,

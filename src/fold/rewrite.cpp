@@ -10,6 +10,7 @@
 
 extern "C" {
 #include <catalog/pg_collation.h>
+#include <optimizer/optimizer.h>
 #include <rewrite/rewriteHandler.h>
 #include <rewrite/rewriteManip.h>
 }
@@ -107,6 +108,21 @@ Node* expand_generated(const catalog::Kind* kind, Node* expression) {
       }
     });
     return generation;
+  });
+}
+
+Node* expand_arguments(Node* expression) {
+  return pg::rewritten(expression, [](Node* node) {
+    if (!IsA(node, FuncExpr)) return node;
+    FuncExpr* function = castNode(FuncExpr, node);
+    HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function->funcid));
+    if (!HeapTupleIsValid(tuple)) elog(ERROR, "function %u does not exist", function->funcid);
+    const int written = list_length(function->args);
+    function->args =
+        expand_function_arguments(function->args, false, function->funcresulttype, tuple);
+    ReleaseSysCache(tuple);
+    // A default may call a function that has defaults.
+    return list_length(function->args) > written ? expand_arguments(node) : node;
   });
 }
 

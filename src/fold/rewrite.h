@@ -8,6 +8,9 @@ namespace journal::fold {
 // Puts each generated column's expression in its place: replay has no stored value to read.
 Node* expand_generated(const catalog::Kind* kind, Node* expression);
 
+// Gives each function all its arguments, in order: a default must be judged like any other.
+Node* expand_arguments(Node* expression);
+
 // Same results, with `pure` refusing 'now' and 'today' in the data that is cast to a time.
 Node* make_runnable(Node* expression, bool pure);
 
