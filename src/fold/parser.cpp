@@ -174,9 +174,11 @@ int Parser::column_of(const Target& target) const {
 }
 
 Node* Parser::assign(const Target& target, Node* value) {
-  return checked(pg::as_node(transformAssignedExpr(state_, pg::as_expr(value),
-                                                   EXPR_KIND_UPDATE_TARGET, target.column,
-                                                   column_of(target) + 1, target.subscripts, -1)));
+  // Analysing changes the raw tree, and one target may be assigned more than once.
+  List* subscripts = pg::copy_node(target.subscripts);
+  return checked(
+      pg::as_node(transformAssignedExpr(state_, pg::as_expr(value), EXPR_KIND_UPDATE_TARGET,
+                                        target.column, column_of(target) + 1, subscripts, -1)));
 }
 
 const char* Parser::qualified(Node* analysed) const {
