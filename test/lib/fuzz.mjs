@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { seededRandom, startCluster } from './index.mjs';
+import { fuzzReducers } from './reducer-fuzz.mjs';
 import { fuzzDamaged, fuzzPatterns, fuzzSchemas } from './schema-fuzz.mjs';
 
 // A fuzz that stopped reaching one of its outcomes would pass while testing little.
@@ -9,6 +10,7 @@ const fuzzers = [
   ['schemas agree with a model', fuzzSchemas, ['valid', 'invalid']],
   ['patterns agree with JavaScript', fuzzPatterns, ['valid', 'invalid']],
   ['damaged schemas are run or refused', fuzzDamaged, ['answered', 'JN011']],
+  ['reducers agree with UPDATE and replay, or are refused', fuzzReducers, ['written', 'JN011']],
 ];
 
 export function fuzzTests({ seed, rounds }) {

@@ -25,7 +25,7 @@ const letters = [
 // Sums of powers of two, so that JavaScript is exact too.
 const numbers = [0, 1, -1, 2, 3, 0.5, 0.25, -1.5, 10, 2 ** 40];
 
-export const several = (random, least, most, make) =>
+const several = (random, least, most, make) =>
   Array.from({ length: random.int(least, most) }, make);
 const mapOf = (random, make, keys = () => random.pick(names)) =>
   Object.fromEntries(several(random, 0, 3, () => [keys(), make()]));
