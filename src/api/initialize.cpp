@@ -3,7 +3,9 @@
 #include "catalog/kind.h"
 #include "pg/error.h"
 #include "pg/settings.h"
+#include "store/commits.h"
 #include "store/trace.h"
+#include "store/writers.h"
 
 extern "C" void journal_initialize() {
   using namespace journal;
@@ -12,6 +14,8 @@ extern "C" void journal_initialize() {
     catalog::watch_invalidations();
     catalog::watch_kinds();
     store::watch_transactions_for_trace();
+    store::watch_transactions_for_writers();
+    store::watch_transactions_for_waiters();
     MarkGUCPrefixReserved("journal");
   });
 }

@@ -1,0 +1,10 @@
+#include "pg/function.h"
+#include "store/horizon.h"
+
+namespace journal::api {
+
+using pg::Call;
+
+Datum horizon(Call call) { return call.result(store::horizon()); }
+
+}  // namespace journal::api

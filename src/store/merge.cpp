@@ -1,0 +1,66 @@
+#include "store/merge.h"
+
+namespace journal::store {
+namespace {
+
+constexpr auto is_later = [](const auto* left, const auto* right) {
+  return left->seq > right->seq;
+};
+
+}  // namespace
+
+std::span<catalog::Kind*> lock_every_kind() {
+  AcceptInvalidationMessages();
+  pg::Vector<catalog::Kind*> kinds;
+  for (const catalog::StoredKind& stored : catalog::stored_kinds()) {
+    if (catalog::Kind* kind = catalog::find_kind(stored.name, catalog::Intent::read)) {
+      kinds.push_back(kind);
+    }
+  }
+  return {kinds.data(), kinds.size()};
+}
+
+MergedScan::MergedScan(std::span<catalog::Kind* const> kinds, int64 after, int64 through)
+    : sources_(pg::make_array<Source>(kinds.size())),
+      queue_(pg::make_array<Source*>(kinds.size())) {
+  for (size_t i = 0; i < kinds.size(); ++i) {
+    catalog::Kind& kind = *kinds[i];
+    kind.events.relation = table_open(kind.events.oid, NoLock);
+    kind.table.relation = kind.has_table() ? table_open(kind.table.oid, NoLock) : nullptr;
+    sources_[i] = {.scan = scan_seq(kind, after, through),
+                   .index = i,
+                   .events = kind.events.relation,
+                   .table = kind.table.relation};
+    queue_next_of(sources_[i]);
+  }
+}
+
+void MergedScan::queue_next_of(Source& source) {
+  source.slot = source.scan.next();
+  if (source.slot == nullptr) return;
+  slot_getsomeattrs(source.slot, 1);
+  source.seq = DatumGetInt64(source.slot->tts_values[static_cast<int>(Field::seq)]);
+  queue_[queued_++] = &source;
+  std::ranges::push_heap(queue_.first(queued_), is_later);
+}
+
+Event* MergedScan::next() {
+  if (current_ != nullptr) queue_next_of(*std::exchange(current_, nullptr));
+  if (queued_ == 0) return nullptr;
+  std::ranges::pop_heap(queue_.first(queued_), is_later);
+  current_ = queue_[--queued_];
+  event_ = Event::of(current_->slot);
+  return &event_;
+}
+
+void MergedScan::close() {
+  for (Source& source : sources_) {
+    source.scan.close();
+    if (source.table != nullptr) table_close(source.table, NoLock);
+    table_close(source.events, NoLock);
+  }
+  pfree(sources_.data());
+  pfree(queue_.data());
+}
+
+}  // namespace journal::store

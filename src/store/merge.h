@@ -1,0 +1,54 @@
+// Several kinds' events in seq order, straight from their indexes and under the active snapshot.
+// Nothing here checks a privilege or a policy, or upcasts.
+#pragma once
+
+#include "store/scan.h"
+
+namespace journal::store {
+
+// Every kind that has an events table, dropped ones too, locked for reading.
+std::span<catalog::Kind*> lock_every_kind();
+
+// The kinds must be locked and distinct. Their tables are open until `close`, as in with_kind.
+class MergedScan {
+ public:
+  // Covers after < raw_seq <= through. To miss nothing, `through` is at most the horizon.
+  MergedScan(std::span<catalog::Kind* const> kinds, int64 after, int64 through);
+
+  // Null at the end. The event is the caller's to change, and lasts until the next call.
+  Event* next();
+  // Where the last event's kind stands in `kinds`.
+  size_t kind_index() const { return current_->index; }
+  void close();
+
+ private:
+  struct Source {
+    IndexScan scan;
+    size_t index;
+    Relation events;
+    Relation table;
+    TupleTableSlot* slot;
+    int64 seq;
+  };
+  void queue_next_of(Source& source);
+
+  std::span<Source> sources_;
+  // A heap of the sources that have an event, but for the current one.
+  std::span<Source*> queue_;
+  size_t queued_ = 0;
+  Source* current_ = nullptr;
+  Event event_{};
+};
+
+// Calls `visit(Kind&, Event&)` for each event until it returns false.
+template <class Visit>
+void each_merged_event(std::span<catalog::Kind* const> kinds, int64 after, int64 through,
+                       Visit&& visit) {
+  MergedScan scan(kinds, after, through);
+  while (Event* event = scan.next()) {
+    if (!visit(*kinds[scan.kind_index()], *event)) break;
+  }
+  scan.close();
+}
+
+}  // namespace journal::store
