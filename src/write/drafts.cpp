@@ -128,10 +128,11 @@ std::span<store::Event> stamp(const store::History& history, std::span<const Dra
   event.set(Field::erased_at, 0, true);
 
   const auto events = pg::make_array<store::Event>(drafts.size());
+  const int64 first_seq = store::next_seq(static_cast<int64>(drafts.size()));
   for (size_t i = 0; i < drafts.size(); ++i) {
     CHECK_FOR_INTERRUPTS();
     const catalog::EventType* type = history.kind.find_type(drafts[i].type);
-    event.set(Field::seq, Int64GetDatum(store::next_seq()));
+    event.set(Field::seq, Int64GetDatum(first_seq + static_cast<int64>(i)));
     event.set(Field::id, uuid_datum(pg::new_uuid(now)));
     event.set(Field::version, Int64GetDatum(history.version() + 1 + static_cast<int64>(i)));
     event.set(Field::type, type != nullptr ? type->name_datum : pg::text_datum(drafts[i].type));
