@@ -1,3 +1,4 @@
+#include "background/wake.h"
 #include "catalog/cache.h"
 #include "define/events.h"
 #include "define/kinds.h"
@@ -92,6 +93,7 @@ Datum drop_meta(Call call) {
 
 Datum announce_change(Call /*call*/) {
   catalog::announce_change();
+  background::review_at_commit();
   return PointerGetDatum(nullptr);
 }
 

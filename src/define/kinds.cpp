@@ -1,5 +1,6 @@
 #include "define/kinds.h"
 
+#include "background/origin.h"
 #include "catalog/definition.h"
 #include "define/migration.h"
 #include "define/soundness.h"
@@ -125,6 +126,7 @@ void define_kind(KindDefinition kind, bool replace) {
   if (is_entity && kind.key == nullptr) kind.key = primary_key(kind);
   if (stored && check_against(*stored, kind, replace)) return;
 
+  if (catalog::stored_kinds().empty()) background::mark_as_original();
   as_own_ddl([&] {
     const Oid events = stored ? stored->events : create_events_table(kind);
     if (stored && stored->table != kind.table) release_table(stored->table);

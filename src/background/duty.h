@@ -1,0 +1,52 @@
+// What the background worker does. The one list of duties is in worker/duties.cpp.
+//
+// A duty is a set of lanes, each with a time when it is next due. One lane is run by one process at
+// a time, one batch after another, and the lane that has been due longest goes first. A lane is
+// also due when it first appears, when a commit wakes it, after its process died, and once a
+// minute.
+#pragma once
+
+#include "pg/value.h"
+
+namespace journal::background {
+
+// When a lane is next due: a time, or one of these two.
+using Due = TimestampTz;
+constexpr Due at_once = DT_NOBEGIN;
+constexpr Due when_woken = DT_NOEND;
+
+inline Due due_in(int64 milliseconds) { return GetCurrentTimestamp() + milliseconds * 1000; }
+
+enum class Process : uint8_t {
+  // For batches of a few milliseconds that run no user's code. Its lock_timeout is short.
+  supervisor,
+  runner,
+};
+
+struct Duty {
+  // With a lane's name, what `lane_of` takes. Duties may share it if their lanes' names differ.
+  const char* topic;
+  Process process;
+
+  // The names of the lanes, in the current memory context. Called in a transaction, and again after
+  // every change to a table that holds definitions. With no lane at all, the worker leaves.
+  pg::Texts (*lanes)();
+
+  // One bounded batch. Called outside any transaction (see `transact`), as a superuser, in a memory
+  // context that is reset afterwards. The lane's definition may be gone by now. An error that
+  // escapes is logged and shown in journal.status, and the lane is tried again a second later.
+  Due (*run)(std::string_view lane);
+
+  // The least time between two batches of a lane, however often it is woken.
+  int rest_ms = 0;
+  // Jobs wait for activate() in a restored or copied database: until then `lanes` is not asked.
+  bool runs_jobs = false;
+};
+
+// What `lanes` returns for a duty that has one lane, named "", or none.
+inline pg::Texts one_lane_if(bool is_needed) {
+  static constexpr std::array<std::string_view, 1> nameless{""};
+  return pg::Texts(nameless).first(is_needed ? 1 : 0);
+}
+
+}  // namespace journal::background

@@ -1,0 +1,62 @@
+#include "background/launch.h"
+
+extern "C" {
+#include <catalog/pg_database.h>
+}
+
+namespace journal::background {
+namespace {
+
+bool is_template() {
+  HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+  if (!HeapTupleIsValid(row)) return false;
+  const bool result = reinterpret_cast<Form_pg_database>(GETSTRUCT(row))->datistemplate;
+  ReleaseSysCache(row);
+  return result;
+}
+
+// Supervisors take at most half of the slots, or there might be none left for any runner.
+bool has_room_for_supervisor() {
+  const auto count = std::ranges::count_if(homes(), [](const Home& home) {
+    return home.state == State::starting || home.state == State::running;
+  });
+  return count < std::max(1, max_worker_processes / 2);
+}
+
+}  // namespace
+
+const char* obstacle() {
+  if (!workers_enabled) return "journal.workers is off";
+  if (RecoveryInProgress()) return "the server is in recovery";
+  if (IsBinaryUpgrade || !IsUnderPostmaster) return "the server is in a maintenance mode";
+  return is_template() ? "the database is a template" : nullptr;
+}
+
+BackgroundWorker describe_process(const char* role, Oid database) {
+  BackgroundWorker process{};
+  snprintf(process.bgw_name, BGW_MAXLEN, "journal %s", role);
+  snprintf(process.bgw_type, BGW_MAXLEN, "journal %s", role);
+  snprintf(process.bgw_library_name, BGW_MAXLEN, "journal");
+  snprintf(process.bgw_function_name, BGW_MAXLEN, "journal_%s_main", role);
+  process.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
+  process.bgw_start_time = BgWorkerStart_RecoveryFinished;
+  process.bgw_restart_time = BGW_NEVER_RESTART;
+  process.bgw_main_arg = ObjectIdGetDatum(database);
+  return process;
+}
+
+void start_supervisor(Home& home) {
+  BackgroundWorker process = describe_process("supervisor", home.database);
+  // The postmaster brings it back after a crash, of the server too, unless it leaves with code 0.
+  process.bgw_restart_time = 1;
+  const bool started =
+      has_room_for_supervisor() && RegisterDynamicBackgroundWorker(&process, nullptr);
+  home.state = started ? State::starting : State::no_slot;
+  home.retry_at = due_in(500);
+}
+
+bool awaits_start(const Home& home, TimestampTz now) {
+  return home.state == State::absent || (home.state == State::no_slot && home.retry_at <= now);
+}
+
+}  // namespace journal::background

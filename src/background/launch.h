@@ -1,0 +1,27 @@
+// Starting the worker's processes.
+#pragma once
+
+#include "background/registry.h"
+
+extern "C" {
+#include <postmaster/bgworker.h>
+}
+
+namespace journal::background {
+
+// journal.workers
+inline bool workers_enabled = true;
+
+// Why this database may have no worker, or null if it may. Needs a transaction.
+const char* obstacle();
+
+// `role` is supervisor, runner or launcher.
+BackgroundWorker describe_process(const char* role, Oid database);
+
+// Under the registry's lock. Starts the supervisor, or notes that there is no slot for it.
+void start_supervisor(Home& home);
+
+// Under the registry's lock. True if the database has no supervisor, and it is time to try.
+bool awaits_start(const Home& home, TimestampTz now);
+
+}  // namespace journal::background

@@ -1,0 +1,33 @@
+// The mark is a row with the database's oid. A dump leaves it out, and a copy has another oid.
+#include "background/origin.h"
+
+#include "catalog/cache.h"
+#include "pg/query.h"
+
+namespace journal::background {
+
+bool is_activated() {
+  static catalog::Cached<bool> activated;
+  static pg::Query mark("SELECT FROM journal_private.origin WHERE database = $1");
+  return activated.get([] {
+    return !mark.run({{OIDOID, ObjectIdGetDatum(MyDatabaseId)}}, pg::Sees::latest).empty();
+  });
+}
+
+void warn_unless_activated() {
+  static TimestampTz warned_in = 0;
+  if (is_activated() || warned_in == GetCurrentTransactionStartTimestamp()) return;
+  warned_in = GetCurrentTransactionStartTimestamp();
+  ereport(WARNING,
+          (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+           errmsg("jobs are queued but not run, because this database was restored or copied"),
+           errhint("Call journal.activate() if this database is to run effects.")));
+}
+
+void mark_as_original() {
+  static pg::Query mark(
+      "INSERT INTO journal_private.origin VALUES ($1) ON CONFLICT (database) DO NOTHING");
+  mark.run({{OIDOID, ObjectIdGetDatum(MyDatabaseId)}});
+}
+
+}  // namespace journal::background

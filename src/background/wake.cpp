@@ -1,0 +1,118 @@
+// Nothing may fail after a commit, so all that can (mapping the registry, reading catalogs, growing
+// the list of lanes) is done before it.
+#include "background/wake.h"
+
+#include "background/launch.h"
+
+extern "C" {
+#include <access/parallel.h>
+#include <commands/extension.h>
+#include <common/hashfn.h>
+}
+
+namespace journal::background {
+namespace {
+
+// What this transaction has asked for. A savepoint's rollback leaves it: a needless wake is
+// harmless.
+pg::Vector<Lane> lanes_to_wake;
+bool wants_review = false;
+
+// This database's entry, once a call has found that the database may have a worker. A restore sets
+// off triggers but calls no function, so it starts no worker on data that is half there.
+const Home* known_home = nullptr;
+
+void start_if_absent(Home& home, TimestampTz now) {
+  if (known_home != nullptr && workers_enabled && awaits_start(home, now)) start_supervisor(home);
+}
+
+void make_due(Home& home, std::span<const Lane> lanes, TimestampTz now) {
+  for (const Lane lane : lanes) {
+    Schedule* schedule = home.find(lane);
+    if (schedule == nullptr || schedule->due <= now) continue;
+    schedule->due = now;
+    home.announce(*schedule);
+    if (home.state == State::no_slot) home.retry_at = std::min(home.retry_at, now);
+  }
+}
+
+void ask_for_review(Home& home) {
+  home.wants_review = true;
+  home.supervisor.rouse(at_once);
+  if (home.state == State::unneeded || home.state == State::kept_out) home.state = State::absent;
+  if (home.state == State::no_slot) home.retry_at = at_once;
+}
+
+void tell_worker(std::span<const Lane> lanes, bool review, TimestampTz now) {
+  with_registry([&] {
+    Home* home = home_of(MyDatabaseId);
+    if (home == nullptr) return;
+    if (review) ask_for_review(*home);
+    make_due(*home, lanes, now);
+    start_if_absent(*home, now);
+  });
+}
+
+void at_transaction_end(XactEvent event, void* /*unused*/) {
+  if (lanes_to_wake.empty() && !wants_review) return;
+  if (event == XACT_EVENT_COMMIT) {
+    tell_worker(lanes_to_wake, wants_review, GetCurrentTransactionStopTimestamp());
+  } else if (event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE) {
+    return;
+  }
+  lanes_to_wake.clear();
+  wants_review = false;
+}
+
+}  // namespace
+
+Lane lane_of(std::string_view topic, std::string_view name) {
+  const auto hash = [](std::string_view text, uint64 seed) {
+    return hash_bytes_extended(reinterpret_cast<const unsigned char*>(text.data()),
+                               static_cast<int>(text.size()), seed);
+  };
+  return Lane{hash(name, hash(topic, 0)) | 1};
+}
+
+void wake_at_commit(Lane lane) {
+  if (std::ranges::find(lanes_to_wake, lane) != lanes_to_wake.end()) return;
+  attach_registry();
+  pg::in_context(TopMemoryContext, [&] { lanes_to_wake.push_back(lane); });
+}
+
+void wake_now(Lane lane) {
+  attach_registry();
+  tell_worker({&lane, 1}, false, GetCurrentTimestamp());
+}
+
+void review_at_commit() {
+  attach_registry();
+  wants_review = true;
+}
+
+void note_call() {
+  if (!workers_enabled) {
+    known_home = nullptr;
+    return;
+  }
+  // Read without the lock: a stale answer only puts the start off to the next call or commit.
+  if (known_home != nullptr && known_home->database == MyDatabaseId &&
+      !awaits_start(*known_home, GetCurrentStatementStartTimestamp())) {
+    return;
+  }
+  if (creating_extension || IsParallelWorker() || obstacle() != nullptr) return;
+  attach_registry();
+  const bool is_first = known_home == nullptr;
+  with_registry([&] {
+    Home* home = home_of(MyDatabaseId);
+    known_home = home;
+    if (home == nullptr) return;
+    // What kept the worker out may have changed since.
+    if (is_first && home->state == State::kept_out) home->state = State::absent;
+    start_if_absent(*home, GetCurrentTimestamp());
+  });
+}
+
+void watch_transactions() { RegisterXactCallback(at_transaction_end, nullptr); }
+
+}  // namespace journal::background
