@@ -25,6 +25,27 @@ lint: build-tools format-tools
 format: format-tools
 	@scripts/lint --fix
 
+sanitize: test-tools
+	@scripts/sanitize scripts/with-stage node test/lib/run.mjs test
+
+ASSERT_SERVER ?= $(CURDIR)/build/assert-server
+$(ASSERT_SERVER)/bin/postgres:
+	@scripts/build-assert-server $(ASSERT_SERVER)
+
+test-assert: test-tools $(ASSERT_SERVER)/bin/postgres
+	@PG_CONFIG=$(ASSERT_SERVER)/bin/pg_config scripts/with-stage node test/lib/run.mjs assert
+
+dist:
+	@scripts/dist $(EXTVERSION)
+
+deb: dist
+	@scripts/need build dh:debhelper dh_pgxs_test:postgresql-server-dev-all \
+	  /usr/share/build-essential/list:build-essential
+	@scripts/deb build/dist/journal-$(EXTVERSION).tar.gz
+
+test-packages: test-tools deb
+	@scripts/with-stage node test/lib/run.mjs packages
+
 build-tools:
 	@scripts/need build
 

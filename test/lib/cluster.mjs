@@ -9,7 +9,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { asServer, root, run } from './process.mjs';
 
-const { JOURNAL_BINDIR, JOURNAL_CLUSTERS, SETTINGS = '' } = process.env;
+const { JOURNAL_BINDIR, JOURNAL_CLUSTERS, JOURNAL_PRELOAD, SETTINGS = '' } = process.env;
 const STOP_SIGNALS = { fast: 'SIGINT', immediate: 'SIGQUIT' };
 
 /** A node-postgres client with shorthands. As ever there, bigint and numeric arrive as strings. */
@@ -180,7 +180,8 @@ export class Cluster {
     fs.appendFileSync(`${this.data}/postgresql.conf`, lines.join(''));
 
     const log = fs.openSync(`${this.host}/log`, 'a');
-    const options = { ...asServer, stdio: ['ignore', log, log] };
+    const env = { LD_PRELOAD: JOURNAL_PRELOAD, ...process.env };
+    const options = { ...asServer, env, stdio: ['ignore', log, log] };
     const postmaster = spawn(`${this.bindir}/postgres`, ['-D', this.data], options);
     fs.closeSync(log);
     this.#postmaster = postmaster;
@@ -260,13 +261,13 @@ export async function startCluster({ extension = true, tcp, initdb: options, ...
   return cluster;
 }
 
-/** Runs `body(cluster)` on a new cluster and destroys that. An error gains the end of the log. */
+/** Runs `body(cluster)` on a new cluster and destroys that. After an error, shows the log's end. */
 export async function withCluster(options, body) {
   const cluster = await startCluster(options);
   try {
     return await body(cluster);
   } catch (error) {
-    error.serverLog = cluster.log().split('\n').slice(-20).join('\n');
+    console.error(`The server's log ends:\n${cluster.log().split('\n').slice(-20).join('\n')}`);
     throw error;
   } finally {
     await cluster.destroy();

@@ -1,21 +1,28 @@
-// `make test` and `make soak`: finds the test files, runs JOBS of them at a time, and counts.
+// `make test` and its relatives: finds a task's test files, runs JOBS of them at a time, and counts.
 import os from 'node:os';
 import { templateData } from './cluster.mjs';
 import { selectedFiles } from './files.mjs';
 
-const soak = process.argv[2] === 'soak';
-if (soak) process.env.TIMEOUT ??= '3600';
+const task = process.argv[2];
+if (task !== 'test') process.env.TIMEOUT ??= '3600';
+if (task === 'assert') process.env.DISCARD_CACHES ??= '1';
 const { isolation, nodeTest, page, pgtap, regress, sqlOfPage } = await import('./suites.mjs');
 
-const suites = soak
-  ? [['test/soak/*.test.mjs', nodeTest]]
-  : [
-      ['test/{cluster,clients}/*.test.mjs examples/*/*.test.mjs', nodeTest],
-      ['test/specs/*.spec', isolation],
-      ['test/sql/*.sql', regress],
-      ['test/tap/*.sql', pgtap],
-      ['README*.md docs/*.md', page],
-    ];
+const sqlSuites = [
+  ['test/specs/*.spec', isolation],
+  ['test/sql/*.sql', regress],
+  ['test/tap/*.sql', pgtap],
+];
+const suites = {
+  test: [
+    ['examples/*/*.test.mjs test/{cluster,clients}/*.test.mjs', nodeTest],
+    ...sqlSuites,
+    ['README*.md docs/*.md', page],
+  ],
+  assert: sqlSuites,
+  soak: [['test/soak/*.test.mjs', nodeTest]],
+  packages: [['test/packages/*.test.mjs', nodeTest]],
+}[task];
 
 const queue = [];
 for (const [wildcard, suite] of suites) {
@@ -45,7 +52,7 @@ async function work() {
 }
 
 await templateData();
-const jobs = Number(process.env.JOBS ?? (soak ? 1 : Math.min(os.cpus().length, 4)));
+const jobs = Number(process.env.JOBS ?? (task === 'soak' ? 1 : Math.min(os.cpus().length, 4)));
 await Promise.all(Array.from({ length: jobs }, work));
 
 if (failedFiles.length) console.log(`\nFailed: ${failedFiles.join(' ')}`);

@@ -5,15 +5,18 @@ import path from 'node:path';
 import { scratchFolder, withCluster } from './cluster.mjs';
 import { root, run } from './process.mjs';
 
-const { ACCEPT, PG_CONFIG = 'pg_config', TIMEOUT } = process.env;
+const { ACCEPT, DISCARD_CACHES, PG_CONFIG = 'pg_config', TIMEOUT } = process.env;
 const limits = { check: false, timeout: 1000 * Number(TIMEOUT ?? 180), killSignal: 'SIGKILL' };
 
 const verdict = (problem) => (problem ? { failed: 1, report: problem } : { passed: 1 });
 const readIfThere = (file) => (fs.existsSync(file) ? fs.readFileSync(file, 'utf8') : '');
 
 /** As `withCluster`, but a crash fails the file even where no session noticed it. */
-function onCluster(options, body) {
+function onCluster({ prepare, ...options }, body) {
   return withCluster(options, async (cluster) => {
+    await prepare?.(cluster);
+    // Only now, because it would make installing the extensions take minutes.
+    if (DISCARD_CACHES) await cluster.sql('ALTER ROLE ALL SET debug_discard_caches = 1');
     const result = await body(cluster);
     const log = cluster.log();
     const crash = log.search(/^.*(terminated by signal|TRAP:|PANIC:)/m);
@@ -32,9 +35,10 @@ async function compareWithExpected(driver, file) {
   const cwd = scratchFolder();
   fs.symlinkSync(`${root}/expected`, `${cwd}/expected`);
 
-  return onCluster({ extension: false }, async (cluster) => {
+  const prepare = async (cluster) => (await cluster.createDatabase('contrib_regression')).end();
+  return onCluster({ extension: false, prepare }, async (cluster) => {
     const flags = [`--bindir=${cluster.bindir}`, `--inputdir=${root}/test`, '--outputdir=.'];
-    flags.push('--load-extension=journal', '--dbname=contrib_regression', name);
+    flags.push('--use-existing', '--dbname=contrib_regression', name);
     const program = path.resolve(pgxs, '../../test', driver);
     const { code, stdout, stderr } = await cluster.tool(program, flags, { cwd, ...limits });
     if (code === 0) return { passed: 1 };
@@ -55,8 +59,9 @@ export const regress = (file) => compareWithExpected('regress/pg_regress', file)
 export const isolation = (file) => compareWithExpected('isolation/pg_isolation_regress', file);
 
 export function pgtap(file) {
-  return onCluster({}, async (cluster) => {
-    const flags = ['-XqAt', '-v', 'ON_ERROR_STOP=1', '-c', 'CREATE EXTENSION pgtap', '-f', file];
+  const prepare = (cluster) => cluster.sql('CREATE EXTENSION pgtap');
+  return onCluster({ prepare }, async (cluster) => {
+    const flags = ['-XqAt', '-v', 'ON_ERROR_STOP=1', '-f', file];
     const { code, stdout, stderr } = await cluster.tool('psql', flags, { cwd: root, ...limits });
     const count = (pattern) => stdout.match(pattern)?.length ?? 0;
     const skipped = count(/^ok \d+.* # SKIP/gm);
@@ -86,10 +91,10 @@ export function sqlOfPage(file) {
 }
 
 /** The errors that a page raises must be those that its `-- ERROR: text` comments announce. */
-export function page(file) {
+export function page(file, options) {
   const input = sqlOfPage(file);
   const extension = !/CREATE EXTENSION journal\b/i.test(input);
-  return onCluster({ extension }, async (cluster) => {
+  return onCluster({ extension, ...options }, async (cluster) => {
     const flags = ['-Xq', '-v', 'VERBOSITY=verbose', '-f', '-'];
     const { code, stderr } = await cluster.tool('psql', flags, { input, ...limits });
     const raised = [...stderr.matchAll(/^psql:<stdin>:(\d+): (?:ERROR|FATAL|error): +(.*)/gm)];
@@ -115,7 +120,7 @@ export async function nodeTest(file) {
   const failed = count('fail') + count('cancelled') || Number(code !== 0 || !count('tests'));
   const report =
     failed || process.env.VERBOSE
-      ? `${stdout}${stderr}node ended with ${code}.`
+      ? `${stdout}${stderr}${code ? `node ended with ${code}.` : ''}`
       : summary.match(/(?<=ok \d+ - ).* # SKIP.*/g)?.join('\n');
   return { passed, failed, skipped, report };
 }
