@@ -13,6 +13,14 @@ extern PGDLLEXPORT void _PG_init(void);
 
 void _PG_init(void) { journal_initialize(); }
 
+#define JOURNAL_PROCESS(role)                                    \
+  extern void journal_enter_##role(Oid database);                \
+  extern PGDLLEXPORT void journal_##role##_main(Datum database); \
+  void journal_##role##_main(Datum database) { journal_enter_##role(DatumGetObjectId(database)); }
+JOURNAL_PROCESS(launcher)
+JOURNAL_PROCESS(supervisor)
+JOURNAL_PROCESS(runner)
+
 #define JOURNAL_ENTRY(name)                                 \
   extern Datum journal_enter_##name(FunctionCallInfo call); \
   PG_FUNCTION_INFO_V1(journal_##name);                      \

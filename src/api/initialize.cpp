@@ -1,4 +1,6 @@
 // What happens when the library is loaded into a process.
+#include "background/launch.h"
+#include "background/wake.h"
 #include "catalog/cache.h"
 #include "catalog/kind.h"
 #include "pg/error.h"
@@ -11,6 +13,10 @@ extern "C" void journal_initialize() {
   using namespace journal;
   pg::boundary([] {
     pg::define_settings();
+    background::define_setting();
+    if (process_shared_preload_libraries_in_progress) background::start_at_boot();
+    // First, so that its callback runs last: a worker wakes to a commit that is complete.
+    background::watch_transactions();
     catalog::watch_invalidations();
     catalog::watch_kinds();
     store::watch_transactions_for_trace();

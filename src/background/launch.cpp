@@ -25,6 +25,16 @@ bool has_room_for_supervisor() {
 
 }  // namespace
 
+void define_setting() {
+  DefineCustomBoolVariable("journal.workers", "Lets the journal start background workers.", nullptr,
+                           &workers_enabled, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+}
+
+void start_at_boot() {
+  BackgroundWorker launcher = describe_process("launcher", InvalidOid);
+  RegisterBackgroundWorker(&launcher);
+}
+
 const char* obstacle() {
   if (!workers_enabled) return "journal.workers is off";
   if (RecoveryInProgress()) return "the server is in recovery";
@@ -45,18 +55,24 @@ BackgroundWorker describe_process(const char* role, Oid database) {
   return process;
 }
 
-void start_supervisor(Home& home) {
+bool start_supervisor(Home& home) {
   BackgroundWorker process = describe_process("supervisor", home.database);
   // The postmaster brings it back after a crash, of the server too, unless it leaves with code 0.
   process.bgw_restart_time = 1;
   const bool started =
       has_room_for_supervisor() && RegisterDynamicBackgroundWorker(&process, nullptr);
+  if (!started) {
+    home.refused_at = GetCurrentTimestamp();
+    if (home.state != State::no_slot) home.wanted_at = home.refused_at;
+  }
   home.state = started ? State::starting : State::no_slot;
-  home.retry_at = due_in(500);
+  return started;
 }
 
 bool awaits_start(const Home& home, TimestampTz now) {
-  return home.state == State::absent || (home.state == State::no_slot && home.retry_at <= now);
+  constexpr int64 retry_us = 500'000;
+  return home.state == State::absent || (home.state == State::no_slot && home.wanted_at <= now &&
+                                         home.refused_at + retry_us <= now);
 }
 
 }  // namespace journal::background

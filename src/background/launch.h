@@ -11,6 +11,10 @@ namespace journal::background {
 
 // journal.workers
 inline bool workers_enabled = true;
+void define_setting();
+
+// Only while the library is preloaded. Has every database's worker started when recovery ends.
+void start_at_boot();
 
 // Why this database may have no worker, or null if it may. Needs a transaction.
 const char* obstacle();
@@ -19,7 +23,7 @@ const char* obstacle();
 BackgroundWorker describe_process(const char* role, Oid database);
 
 // Under the registry's lock. Starts the supervisor, or notes that there is no slot for it.
-void start_supervisor(Home& home);
+bool start_supervisor(Home& home);
 
 // Under the registry's lock. True if the database has no supervisor, and it is time to try.
 bool awaits_start(const Home& home, TimestampTz now);

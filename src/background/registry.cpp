@@ -54,6 +54,15 @@ Schedule* Home::first_due(Process process) {
   return first;
 }
 
+Due Home::next_due(Process process) {
+  const Schedule* first = first_due(process);
+  return first != nullptr ? first->next() : when_woken;
+}
+
+void Home::announce_first() {
+  if (const Schedule* first = first_due(Process::runner)) announce(*first);
+}
+
 void Home::announce(const Schedule& schedule) {
   const Due due = schedule.next();
   if (due == when_woken || is_running(schedule.lane)) return;

@@ -39,9 +39,11 @@ struct Seat {
   Due alarm;
   // What it is running.
   Lane lane;
-  TimestampTz busy_since;
+  // When it last began or ended a batch.
+  TimestampTz since;
+  bool is_dismissed;
 
-  bool is_idle() const { return pid != 0 && lane == Lane::none; }
+  bool is_idle() const { return pid != 0 && lane == Lane::none && !is_dismissed; }
   // Wakes it if it would sleep past `due`.
   bool rouse(Due due);
 };
@@ -62,8 +64,9 @@ struct Home {
   bool wants_review;
   // It has work for a runner, and no slot to start one in.
   bool lacks_runner;
-  // In State::no_slot: when to try starting it again.
-  Due retry_at;
+  // In State::no_slot: from when it has work, and when a start last failed.
+  Due wanted_at;
+  TimestampTz refused_at;
   Seat supervisor;
   std::array<Seat, max_runners> runners;
   TimestampTz failed_at;
@@ -77,8 +80,11 @@ struct Home {
   int runner_count() const;
   // Of the lanes for this kind of process that nobody is running, the one that is due first.
   Schedule* first_due(Process process);
+  Due next_due(Process process);
   // Sees to it that a process will be awake when the lane is due.
   void announce(const Schedule& schedule);
+  // The same for the runners' first lane, after a runner has taken one or left.
+  void announce_first();
 };
 
 // Maps the registry. Unlike the rest, this may raise.

@@ -32,22 +32,22 @@ void make_due(Home& home, std::span<const Lane> lanes, TimestampTz now) {
     if (schedule == nullptr || schedule->due <= now) continue;
     schedule->due = now;
     home.announce(*schedule);
-    if (home.state == State::no_slot) home.retry_at = std::min(home.retry_at, now);
+    if (home.state == State::no_slot) home.wanted_at = std::min(home.wanted_at, now);
   }
 }
 
-void ask_for_review(Home& home) {
+void ask_for_review(Home& home, TimestampTz now) {
   home.wants_review = true;
   home.supervisor.rouse(at_once);
   if (home.state == State::unneeded || home.state == State::kept_out) home.state = State::absent;
-  if (home.state == State::no_slot) home.retry_at = at_once;
+  if (home.state == State::no_slot) home.wanted_at = std::min(home.wanted_at, now);
 }
 
 void tell_worker(std::span<const Lane> lanes, bool review, TimestampTz now) {
   with_registry([&] {
     Home* home = home_of(MyDatabaseId);
     if (home == nullptr) return;
-    if (review) ask_for_review(*home);
+    if (review) ask_for_review(*home, now);
     make_due(*home, lanes, now);
     start_if_absent(*home, now);
   });

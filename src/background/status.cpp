@@ -1,0 +1,48 @@
+#include "background/status.h"
+
+#include "background/launch.h"
+#include "background/origin.h"
+#include "catalog/kind.h"
+
+namespace journal::background {
+namespace {
+
+constexpr const char* no_slot = "no background worker slot is free: raise max_worker_processes";
+
+Status describe(const Home& home) {
+  switch (home.state) {
+    case State::running: return {"running", home.lacks_runner ? no_slot : nullptr};
+    case State::starting: return {"starting"};
+    case State::no_slot: return {"waiting", no_slot};
+    case State::kept_out: return {"off", "the database's settings keep workers out"};
+    default: return {"stopped"};
+  }
+}
+
+}  // namespace
+
+Status status() {
+  Status result{"waiting", no_slot};
+  decltype(Home::last_error) error{};
+  attach_registry();
+  with_registry([&] {
+    const Home* home = home_of(MyDatabaseId);
+    if (home == nullptr) return;
+    result = describe(*home);
+    if (home->supervisor.pid != 0) result.pid = home->supervisor.pid;
+    result.runners = home->runner_count();
+    result.failed_at = home->failed_at;
+    error = home->last_error;
+  });
+  if (error[0] != '\0') result.error = pstrdup(error.data());
+  if (const char* reason = result.pid ? nullptr : obstacle()) {
+    result.state = "off";
+    result.problem = reason;
+  }
+  if (result.problem == nullptr && !is_activated() && !catalog::stored_kinds().empty()) {
+    result.problem = "the database was restored or copied: jobs wait for journal.activate()";
+  }
+  return result;
+}
+
+}  // namespace journal::background

@@ -1,0 +1,186 @@
+#include "worker/process.h"
+
+#include "background/origin.h"
+#include "background/work.h"
+#include "pg/role.h"
+#include "worker/duties.h"
+
+extern "C" {
+#include <pgstat.h>
+#include <postmaster/bgworker.h>
+#include <postmaster/interrupt.h>
+#include <storage/sinval.h>
+#include <tcop/tcopprot.h>
+}
+
+namespace journal::worker {
+
+using background::Due;
+using background::Duty;
+using background::Home;
+using background::Lane;
+using background::Process;
+using background::Schedule;
+using background::Seat;
+using background::with_registry;
+
+namespace {
+
+// A lane's rest after it failed or took its process down.
+constexpr int retry_ms = 1000;
+// In case work arrived without a wake, by logical replication for one.
+constexpr int longest_rest_ms = 60'000;
+
+std::span<const NamedLane> listed;
+
+const NamedLane* find_listed(Lane lane, Process process) {
+  const auto found = std::ranges::find(listed, lane, &NamedLane::lane);
+  return found != listed.end() && found->duty->process == process ? &*found : nullptr;
+}
+
+struct Outcome {
+  Due due;
+  int rest_ms;
+};
+
+Outcome run_batch(Lane lane, Process process) {
+  if (find_listed(lane, process) == nullptr) list_lanes();
+  const NamedLane* named = find_listed(lane, process);
+  if (named == nullptr) return {background::when_woken, 0};
+  pgstat_report_activity(STATE_RUNNING,
+                         psprintf("%s %s", named->duty->topic, pg::clip(named->name)));
+  return {named->duty->run(named->name), named->duty->rest_ms};
+}
+
+// Under the registry's lock. A wake that came during the batch stands.
+void release_lane(Home& home, Seat& seat, Outcome outcome) {
+  const TimestampTz now = GetCurrentTimestamp();
+  if (Schedule* schedule = home.find(seat.lane)) {
+    const Due due = std::min(schedule->due, outcome.due);
+    schedule->due = std::clamp(due, now, TimestampTzPlusMilliseconds(now, longest_rest_ms));
+    schedule->rests_until = TimestampTzPlusMilliseconds(now, outcome.rest_ms);
+    seat.lane = Lane::none;
+    // It may have passed to the other kind of process meanwhile.
+    if ((schedule->process == Process::supervisor) != (&seat == &home.supervisor)) {
+      home.announce(*schedule);
+    }
+  }
+  seat.lane = Lane::none;
+  seat.since = now;
+}
+
+}  // namespace
+
+void begin_process() {
+  pqsignal(SIGHUP, SignalHandlerForConfigReload);
+  pqsignal(SIGTERM, die);
+  BackgroundWorkerUnblockSignals();
+  background::attach_registry();
+}
+
+void connect_to(Oid database) {
+  BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+  for (const auto& [name, value] : {std::pair{"search_path", pg::safe_search_path},
+                                    {"default_transaction_isolation", "read committed"},
+                                    {"default_transaction_read_only", "off"},
+                                    {"transaction_timeout", "0"}}) {
+    if (GetConfigOption(name, true, false) == nullptr) continue;
+    SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
+  }
+  MemoryContextSwitchTo(TopMemoryContext);
+}
+
+void attend_to_signals() {
+  ResetLatch(MyLatch);
+  // Between batches there is nothing to cancel.
+  QueryCancelPending = 0;
+  CHECK_FOR_INTERRUPTS();
+  if (ConfigReloadPending != 0) {
+    ConfigReloadPending = 0;
+    ProcessConfigFile(PGC_SIGHUP);
+  }
+  if (catchupInterruptPending != 0) ProcessCatchupInterrupt();
+}
+
+long prepare_to_sleep(Due alarm) {
+  pgstat_report_activity(STATE_IDLE, nullptr);
+  const bool has_unreported = pgstat_report_stat(false) > 0;
+  const Due latest = background::due_in(has_unreported ? 1000 : longest_rest_ms);
+  const TimestampTz now = GetCurrentTimestamp();
+  return TimestampDifferenceMilliseconds(now, std::max(now, std::min(alarm, latest)));
+}
+
+void sleep_until(Due alarm) {
+  WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, prepare_to_sleep(alarm),
+            PG_WAIT_EXTENSION);
+}
+
+void recover_from(ErrorData* error, Home& home) {
+  MemoryContext context = CurrentMemoryContext;
+  LWLockReleaseAll();
+  AbortOutOfAnyTransaction();
+  MemoryContextSwitchTo(context);
+  const char* message = pg::clip(error->message, static_cast<int>(home.last_error.size()) - 4);
+  with_registry([&] {
+    strlcpy(home.last_error.data(), message, home.last_error.size());
+    home.failed_at = GetCurrentTimestamp();
+  });
+  error->elevel = LOG;
+  ThrowErrorData(error);
+}
+
+std::span<const NamedLane> list_lanes() {
+  static MemoryContext memory = pg::make_context("journal lanes", TopMemoryContext);
+  listed = {};
+  MemoryContextReset(memory);
+  pg::Vector<NamedLane> lanes;
+  background::transact([&] {
+    MemoryContextSwitchTo(memory);
+    for (const Duty& duty : duties()) {
+      if (duty.runs_jobs && !background::is_activated()) continue;
+      for (const std::string_view name : duty.lanes()) {
+        lanes.push_back({background::lane_of(duty.topic, name), &duty, pg::c_string(name)});
+      }
+    }
+  });
+  return listed = lanes;
+}
+
+bool run_due_lane(Home& home, Seat& seat, Process process) {
+  const TimestampTz now = GetCurrentTimestamp();
+  with_registry([&] {
+    Schedule* schedule = home.first_due(process);
+    if (schedule == nullptr || schedule->next() > now) return;
+    schedule->due = background::when_woken;
+    seat.lane = schedule->lane;
+    seat.since = now;
+    seat.alarm = background::at_once;
+    if (process == Process::runner) home.announce_first();
+  });
+  if (seat.lane == Lane::none) return false;
+
+  static MemoryContext memory = pg::make_context("journal batch", TopMemoryContext);
+  Outcome outcome{background::at_once, retry_ms};
+  pg::in_context(memory, [&] {
+    ErrorData* error = pg::intercept(
+        [&] { outcome = pg::boundary([&] { return run_batch(seat.lane, process); }); });
+    if (error != nullptr) recover_from(error, home);
+  });
+  with_registry([&] { release_lane(home, seat, outcome); });
+  MemoryContextReset(memory);
+  // Or autovacuum would not learn of a busy worker's dead rows. It does nothing most of the time.
+  pgstat_report_stat(false);
+  return true;
+}
+
+void vacate(Home& home, Seat& seat) {
+  LWLockReleaseAll();
+  AbortOutOfAnyTransaction();
+  with_registry([&] {
+    release_lane(home, seat, {background::at_once, retry_ms});
+    seat = {};
+    home.announce_first();
+  });
+}
+
+}  // namespace journal::worker
