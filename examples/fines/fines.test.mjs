@@ -34,9 +34,12 @@ test('the real log gives the totals computed from the file', { skip: log.skip },
   }),
 );
 
-test('the sample loads with its rows reversed and Windows line ends', () =>
+test('the sample loads with reversed rows, quoted cells and Windows line ends', () =>
   withCluster({}, async (cluster) => {
-    const [header, ...rows] = sample.trim().split('\n');
+    const [header, ...rows] = sample
+      .trim()
+      .split('\n')
+      .map((row) => `"${row.replaceAll(',', '","')}"`);
     assert.deepEqual(await loadAndReport(cluster, [header, ...rows.reverse()].join('\r\n')), {
       events: '10',
       cases: '3',
@@ -58,6 +61,7 @@ test('a faulty log is refused whole, with the cause', () =>
       ['amount,expense', 'expense,amount', /column name mismatch/],
       ['2020-02-04', '04/02/2020', /yyyy_mm_dd/],
       ['25.75', '25.755', /VALUE_MISMATCH/],
+      ['25.75', 'NaN', /sums_are_numbers/],
       ['X3,2', 'X3,3', /CONFLICT.*X3/],
       ['X2,6', 'X2,5', /CONFLICT.*X2/],
       ['X3,2,Send Fine', 'X3,2,Send fine', /UNKNOWN_EVENT/],

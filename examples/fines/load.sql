@@ -15,7 +15,8 @@ CREATE TEMPORARY TABLE log (
   last_sent text, matricola text
 );
 
-\copy log FROM pstdin (FORMAT csv, HEADER match)
+-- FORCE_NULL reads "" as an empty cell, for writers that quote every field. \copy takes one line.
+\copy log FROM pstdin (FORMAT csv, HEADER match, FORCE_NULL (resource, amount, expense, payment_amount, total_payment_amount, article, points, vehicle_class, dismissal, notification_type, last_sent, matricola))
 
 -- An event's data is the filled cells of its row. Its position is the version that it must get, so
 -- a repeated or skipped row is a CONFLICT.

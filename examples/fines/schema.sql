@@ -9,7 +9,8 @@ CREATE TABLE fines (
   paid          numeric(10,2) NOT NULL DEFAULT 0,
   payments      integer NOT NULL DEFAULT 0,
   last_activity text NOT NULL,
-  version       integer NOT NULL DEFAULT 0
+  version       integer NOT NULL DEFAULT 0,
+  CONSTRAINT sums_are_numbers CHECK (amount + expenses + paid <> 'NaN')
 );
 
 \o /dev/null
