@@ -305,19 +305,32 @@ class Translator {
     return Repeats{*least, most.value_or(endless)};
   }
 
-  // Repeats what was written from `start` on, in pieces that PostgreSQL takes.
-  void repeat(size_t start, Repeats rest) {
-    const size_t end = out_.size();
-    for (;;) {
-      const size_t least = std::min(rest.least, most_repeats);
-      if (rest.most == endless && least == rest.least) return emit(psprintf("{%zu,}", least));
-      const size_t most = std::min(rest.most, most_repeats);
-      emit(psprintf("{%zu,%zu}", least, most));
-      if (most == rest.most) return;
-      rest.least -= least;
-      if (rest.most != endless) rest.most -= most;
-      for (size_t i = start; i < end; ++i) out_.push_back(pg_wchar{out_[i]});
+  // Repeats what was written from `start` on. Counts that PostgreSQL does not take are made of
+  // blocks, which also keeps few of the automaton's states in play at a time.
+  void repeat(size_t start, Repeats repeats) {
+    const auto [least, most] = repeats;
+    if (most == endless && least <= most_repeats) return emit(psprintf("{%zu,}", least));
+    if (most <= most_repeats) return emit(psprintf("{%zu,%zu}", least, most));
+
+    pg::Vector<pg_wchar> repeated;
+    for (size_t i = start; i < out_.size(); ++i) repeated.push_back(out_[i]);
+    const auto again = [&](const char* before, const char* after) {
+      emit(before);
+      for (const pg_wchar c : repeated) out_.push_back(c);
+      emit(after);
+    };
+    constexpr size_t block = 40;
+    static_assert(most_atoms / block <= most_repeats);
+    emit(psprintf("{%zu}", least % block));
+    again("(?:", psprintf("{%zu}){%zu}", block, least / block));
+    if (most == endless) return again("", "*");
+    size_t optional = most - least;
+    if (optional >= 2 * block) {
+      const size_t blocks = optional / block - 1;
+      again("(?:", psprintf("{%zu}){0,%zu}", block, blocks));
+      optional -= blocks * block;
     }
+    again("", psprintf("{0,%zu}", optional));
   }
 
   std::span<const pg_wchar> source_;

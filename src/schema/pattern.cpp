@@ -87,7 +87,7 @@ class TableBuilder {
 
  private:
   static constexpr size_t most_cells = 32'000;
-  static constexpr size_t most_work = 2'000'000;
+  static constexpr size_t most_work = 8'000'000;
   // PostgreSQL tells the colours of no higher symbols.
   static constexpr pg_wchar last_exported_symbol = 0x7FF;
 

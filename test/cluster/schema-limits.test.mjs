@@ -46,8 +46,10 @@ test('counts above 255 are exact', async () => {
     ['{256,}', 256, Infinity],
     ['{10,1000}', 10, 1000],
     ['{510,766}', 510, 766],
+    ['{0,299}', 0, 299],
+    ['{250,300}', 250, 300],
   ]) {
-    for (const length of [9, 10, 255, 256, 299, 300, 301, 509, 510, 766, 767, 1000, 1001]) {
+    for (const length of [0, 9, 10, 249, 255, 256, 299, 300, 301, 509, 510, 766, 767, 1000, 1001]) {
       const valid = (await validate({ pattern: `^.${count}$` }, 'é'.repeat(length))) === null;
       assert.equal(valid, length >= least && length <= most, `${count} on ${length}`);
     }
