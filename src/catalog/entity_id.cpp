@@ -54,9 +54,7 @@ EntityId parse_key(const Kind& kind, std::string_view text) {
   return {pg::view(spelling), spelling, key};
 }
 
-}  // namespace
-
-EntityId read_id(const Kind& kind, pg::Value id) {
+EntityId read_any(const Kind& kind, pg::Value id) {
   Datum datum = as_text(kind, id);
   if (toast_raw_datum_size(datum) - VARHDRSZ > limits::id_bytes) {
     refuse(kind, std::nullopt, psprintf("is longer than %zu bytes", limits::id_bytes));
@@ -74,6 +72,14 @@ EntityId read_id(const Kind& kind, pg::Value id) {
     refuse(kind, text, psprintf("is longer than the key's %d characters", room));
   }
   return {text, datum, datum};
+}
+
+}  // namespace
+
+EntityId read_id(const Kind& kind, pg::Value id) {
+  const EntityId result = read_any(kind, id);
+  if (on_history_named != nullptr) on_history_named(kind, result.text);
+  return result;
 }
 
 }  // namespace journal::catalog

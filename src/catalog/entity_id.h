@@ -13,6 +13,9 @@ struct EntityId {
   Datum key;
 };
 
+// While set, it is told of every id that read_id returns.
+inline void (*on_history_named)(const Kind& kind, std::string_view id) = nullptr;
+
 // From text, a uuid or an integer. Raises ID_MISMATCH.
 EntityId read_id(const Kind& kind, pg::Value id);
 

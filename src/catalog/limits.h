@@ -12,6 +12,9 @@ constexpr size_t data_bytes = size_t{64} << 20;
 constexpr size_t meta_bytes = size_t{1} << 20;
 constexpr size_t batch_events = 1'000'000;
 constexpr int nesting = 256;
+constexpr size_t idempotency_key_bytes = 1024;
+constexpr int command_depth = 64;
+constexpr int command_retries = 100;
 
 // Raises LIMIT_EXCEEDED if `what` is larger than `bytes` or nested too deep.
 void check_json(const char* what, const Jsonb* json, size_t bytes);
