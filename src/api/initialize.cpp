@@ -5,6 +5,7 @@
 #include "catalog/kind.h"
 #include "pg/error.h"
 #include "pg/settings.h"
+#include "store/answers.h"
 #include "store/commits.h"
 #include "store/trace.h"
 #include "store/writers.h"
@@ -17,6 +18,7 @@ extern "C" void journal_initialize() {
     if (process_shared_preload_libraries_in_progress) background::start_at_boot();
     // First, so that its callback runs last: a worker wakes to a commit that is complete.
     background::watch_transactions();
+    store::define_answer_settings();
     catalog::watch_invalidations();
     catalog::watch_kinds();
     store::watch_transactions_for_trace();

@@ -10,6 +10,7 @@
 #include "write/agreement.h"
 #include "write/decide.h"
 #include "write/drafts.h"
+#include "write/idempotency.h"
 
 namespace journal::write {
 namespace {
@@ -20,7 +21,8 @@ using store::History;
 
 Written answer(const Request& request, const History& history, std::span<const Event> events) {
   const int64 version = events.empty() ? history.version() : events.back().version();
-  if (!request.wants_answer) return {version, nullptr};
+  const int64 seq = events.empty() ? 0 : events.back().seq();
+  if (!request.wants_answer) return {version, nullptr, seq};
   pg::JsonBuilder json;
   json.object().member("version", version);
   json.member("row", history.row ? fold::row_json(history.kind, *history.row) : nullptr);
@@ -29,7 +31,7 @@ Written answer(const Request& request, const History& history, std::span<const E
     CHECK_FOR_INTERRUPTS();
     json.value(event.composite());
   }
-  return {version, json.end_array().end_object().finish()};
+  return {version, json.end_array().end_object().finish(), seq};
 }
 
 void change_row(History& history, RowChanges changes, const store::Access& access) {
@@ -64,6 +66,28 @@ Written write_locked(const Request& request, History& history, Jsonb* meta,
   return answer(request, history, events);
 }
 
+// Returns the events' meta.
+Jsonb* check(Kind& kind, const catalog::EntityId& id, const Request& request) {
+  for (size_t i = 0; i < request.drafts.size(); ++i) {
+    CHECK_FOR_INTERRUPTS();
+    check_draft(kind, id, request.drafts[i], i);
+  }
+  return checked_meta(request.meta);
+}
+
+// The key comes before the checks: a write that was taken stays taken when a schema changes.
+Written write_once(Kind& kind, const catalog::EntityId& id, const Request& request,
+                   const store::Access& access) {
+  History history = store::lock_history(kind, id, access);
+  const KeyedWrite keyed(request, history, access);
+  if (const std::optional<Written> first = keyed.first_answer()) return *first;
+  Jsonb* meta = check(kind, id, request);
+  Written written{};
+  pg::as_new_statement([&] { written = write_locked(request, history, meta, access); });
+  keyed.remember(written);
+  return written;
+}
+
 Written append_to(Kind& kind, const Request& request) {
   const store::Access access(kind);
   access.require_any(kind.is_entity ? store::any_write : ACL_INSERT);
@@ -77,12 +101,8 @@ Written append_to(Kind& kind, const Request& request) {
         [&] { written = answer(request, store::read_history(kind, id, access), {}); });
     return written;
   }
-  for (size_t i = 0; i < request.drafts.size(); ++i) {
-    CHECK_FOR_INTERRUPTS();
-    check_draft(kind, id, request.drafts[i], i);
-  }
-  Jsonb* meta = checked_meta(request.meta);
-
+  if (request.idempotency_key) return write_once(kind, id, request, access);
+  Jsonb* meta = check(kind, id, request);
   History history = store::lock_history(kind, id, access);
   pg::as_new_statement([&] { written = write_locked(request, history, meta, access); });
   return written;
@@ -96,10 +116,6 @@ Written append(const Request& request) {
         .about(request.kind)
         .hint("Pass NULL for any version, or 0 for a new history.")
         .raise();
-  }
-  if (request.idempotency_key) {
-    ereport(ERROR,
-            (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("idempotency keys are not supported")));
   }
   check_stack_depth();
   Written written{};

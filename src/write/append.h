@@ -25,6 +25,8 @@ struct Written {
   int64 version;
   // {version, row, events}, if it was asked for.
   Jsonb* answer;
+  // Of the last event that this call wrote.
+  int64 seq;
 };
 
 Written append(const Request& request);

@@ -37,16 +37,16 @@ Draft draft_of(const JsonbValue& element, size_t index) {
   return {pg::view(*type), data ? JsonbValueToJsonb(&*data) : pg::empty_object()};
 }
 
+Datum uuid_datum(const pg_uuid_t& uuid) { return UUIDPGetDatum(pg::make<pg_uuid_t>(uuid)); }
+
+}  // namespace
+
 pg::Error violation_error(const char* what, const schema::Violation& violation) {
   return pg::Error(Code::invalid_data, "%s at %s: expected %s", what, pg::clip(violation.path, 300),
                    pg::clip(violation.expected, 300))
       .with("path", violation.path)
       .with("expected", violation.expected);
 }
-
-Datum uuid_datum(const pg_uuid_t& uuid) { return UUIDPGetDatum(pg::make<pg_uuid_t>(uuid)); }
-
-}  // namespace
 
 std::span<const Draft> drafts_of(Jsonb* events) {
   if (!pg::is_array(events)) refuse_events("$", "an array");

@@ -1,0 +1,37 @@
+#include "define/commands.h"
+
+#include "command/run.h"
+#include "pg/function.h"
+#include "write/idempotency.h"
+
+namespace journal::api {
+
+using pg::Call;
+using Text = std::string_view;
+
+Datum define_command(Call call) {
+  define::define_command({.name = call.required<Text>(0),
+                          .handler = call.required<Text>(1),
+                          .schema = call.optional<Jsonb*>(2),
+                          .retries = call.required<int32>(3)},
+                         call.required<bool>(4));
+  return Call::done;
+}
+
+Datum drop_command(Call call) {
+  define::drop_command(call.required<Text>(0), call.required<bool>(1));
+  return Call::done;
+}
+
+Datum run(Call call) {
+  return call.result(command::run({.command = call.required<Text>(0),
+                                   .input = call.required<Jsonb*>(1),
+                                   .meta = call.optional<Jsonb*>(2),
+                                   .idempotency_key = call.optional<Text>(3)}));
+}
+
+Datum recall(Call call) {
+  return call.result(write::recall(call.required<Text>(0), call.any(1), call.required<Text>(2)));
+}
+
+}  // namespace journal::api

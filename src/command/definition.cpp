@@ -1,0 +1,64 @@
+#include "command/definition.h"
+
+#include "catalog/cache.h"
+#include "catalog/definition.h"
+#include "pg/error.h"
+#include "pg/query.h"
+
+namespace journal::command {
+namespace {
+
+// A command is compiled when it is first run, so that a session pays only for those it uses.
+struct Stored {
+  std::string_view name;
+  const char* handler;
+  Jsonb* schema;
+  int retries;
+  Command* compiled;
+};
+
+struct Commands {
+  std::span<Stored> by_name;
+  MemoryContext memory;
+};
+
+Commands load() {
+  static pg::Query query(
+      R"(SELECT name, handler, schema, retries FROM journal_private.commands ORDER BY name COLLATE "C")");
+  const pg::Rows rows = query.run({}, pg::Sees::latest);
+  const auto stored = pg::make_array<Stored>(rows.size());
+  std::ranges::transform(rows, stored.begin(), [](const pg::Row& row) {
+    return Stored{row.get<std::string_view>(0), row.get<const char*>(1), row.maybe<Jsonb*>(2),
+                  row.get<int32>(3)};
+  });
+  return {stored, CurrentMemoryContext};
+}
+
+Command* compile(const Stored& stored) {
+  const catalog::Handler handler(stored.handler, handler_signature,
+                                 catalog::label("command", stored.name));
+  return pg::make<Command>(stored.name, handler,
+                           stored.schema != nullptr ? schema::compile(stored.schema) : nullptr,
+                           stored.retries);
+}
+
+}  // namespace
+
+Command& find_command(std::string_view name) {
+  static catalog::Cached<Commands> cache;
+  const Commands& commands = cache.get(load);
+  const auto stored = std::ranges::lower_bound(commands.by_name, name, {}, &Stored::name);
+  if (stored == commands.by_name.end() || stored->name != name) {
+    pg::Error(pg::Code::not_defined, "there is no %s", catalog::label("command", name))
+        .with("command", name)
+        .hint("Check the spelling; journal.commands lists the defined ones.")
+        .raise();
+  }
+  if (stored->compiled == nullptr) {
+    stored->compiled =
+        pg::build_under(commands.memory, "journal command", [&] { return compile(*stored); });
+  }
+  return *stored->compiled;
+}
+
+}  // namespace journal::command

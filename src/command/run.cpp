@@ -1,0 +1,143 @@
+#include "command/run.h"
+
+#include "catalog/limits.h"
+#include "catalog/meta.h"
+#include "command/definition.h"
+#include "command/sources.h"
+#include "pg/json.h"
+#include "pg/settings.h"
+#include "pg/transaction.h"
+#include "pg/uuid.h"
+#include "store/answers.h"
+#include "store/trace.h"
+#include "write/drafts.h"
+
+extern "C" {
+#include <common/pg_prng.h>
+#include <storage/latch.h>
+#include <utils/wait_event.h>
+}
+
+namespace journal::command {
+namespace {
+
+using pg::Code;
+namespace limits = catalog::limits;
+
+int depth = 0;
+
+void check_input(const Command& command, Jsonb* input) {
+  if (command.schema == nullptr) return;
+  if (const auto violation = schema::check(*command.schema, input)) {
+    write::violation_error(psprintf("input of \"%s\"", pg::clip(command.name)), *violation)
+        .with("command", command.name)
+        .raise();
+  }
+}
+
+store::Trace trace_under_current(Jsonb* meta) {
+  store::Trace trace = store::current_trace();
+  if (!trace.correlation_id) trace.correlation_id = trace.command_id;
+  trace.command_id = pg::new_uuid();
+  trace.meta = meta;
+  return trace;
+}
+
+Jsonb* call(Command& command, Jsonb* input, const store::Trace& trace) {
+  NullableDatum result{};
+  store::with_trace(trace, [&] {
+    pg::with_value(depth, depth + 1, [&] {
+      pg::as_new_statement([&] { result = command.handler.call({JsonbPGetDatum(input)}); });
+    });
+  });
+  return pg::maybe_from_datum<Jsonb*>(result.value, result.isnull);
+}
+
+// A random wait below a bound that doubles from 2 ms to 128 ms, so that rivals spread out.
+void back_off(int retry) {
+  const auto bound = uint64{1} << std::min(retry, 7);
+  const auto milliseconds =
+      static_cast<long>(pg_prng_uint64_range(&pg_global_prng_state, 1, bound));
+  WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+            PG_WAIT_EXTENSION);
+  ResetLatch(MyLatch);
+  CHECK_FOR_INTERRUPTS();
+}
+
+Jsonb* execute(Command& command, const Request& request) {
+  check_input(command, request.input);
+  const store::Trace trace = trace_under_current(write::checked_meta(request.meta));
+  if (pg::tracing) pg::trace("running command %s", pg::clip(command.name));
+
+  for (int retry = 1; retry <= command.retries; ++retry) {
+    Jsonb* result = nullptr;
+    ErrorData* error = pg::attempt([&] { result = call(command, request.input, trace); });
+    if (error == nullptr) return result;
+    if (error->sqlerrcode != pg::sqlstate(Code::conflict)) pg::raise_again(error);
+    pg::trace("retry %d of command %s after %s", retry, pg::clip(command.name), error->message);
+    back_off(retry);
+  }
+  return call(command, request.input, trace);
+}
+
+pg_uuid_t digest_of(const store::AnswerKey& key, const Request& request) {
+  Jsonb* meta = store::meta_over_current(request.meta);
+  if (const pg::Texts fields = catalog::meta_definition().per_attempt; !fields.empty()) {
+    meta = DatumGetJsonbP(
+        DirectFunctionCall2(jsonb_delete_array, JsonbPGetDatum(meta), pg::Value(fields).datum));
+  }
+  return key.start_request().add(request.input).add(meta).finish();
+}
+
+Jsonb* answer_again(const Command& command, const store::Answer& answer, const pg_uuid_t& digest) {
+  if (!answer.answers(digest)) {
+    pg::Error(Code::idempotency_mismatch, "the key was used to run \"%s\" with other input or meta",
+              pg::clip(command.name))
+        .with("command", command.name)
+        .raise();
+  }
+  require_readable(answer.readable.value_or(pg::Texts{}), command.name);
+  std::ranges::for_each(answer.histories.value_or(pg::Texts{}), Sources::note);
+  pg::trace("command %s has already run with this key", pg::clip(command.name));
+  return answer.erased ? pg::parse_json(R"({"erased": true})") : answer.content;
+}
+
+Jsonb* execute_once(Command& command, const Request& request, std::string_view key_text) {
+  PreventCommandIfReadOnly("a command with an idempotency key");
+  PreventCommandIfParallelMode("a command with an idempotency key");
+  const auto key = store::AnswerKey::of_command(command.name, key_text);
+  const pg_uuid_t digest = digest_of(key, request);
+  key.hold_gate();
+  if (const auto first = store::find_latest_answer(key))
+    return answer_again(command, *first, digest);
+
+  Sources sources;
+  Jsonb* result = nullptr;
+  sources.watch([&] { result = execute(command, request); });
+  const pg::Texts histories = sources.histories();
+  store::save_answer(key, {.request = digest,
+                           .content = result,
+                           .histories = histories,
+                           .readable = readable_among(histories)});
+  return result;
+}
+
+}  // namespace
+
+Jsonb* run(const Request& request) {
+  Command& command = find_command(request.command);
+  // Before anything else is told: what the input lacks, or a stored answer.
+  command.handler.require_execute();
+  if (depth >= limits::command_depth) {
+    pg::Error(Code::limit_exceeded, "commands are nested more than %d deep", limits::command_depth)
+        .with("command", command.name)
+        .with("limit", int64{limits::command_depth})
+        .hint("Look for commands that run each other in a circle.")
+        .raise();
+  }
+  limits::check_json("input", request.input, limits::data_bytes);
+  return request.idempotency_key ? execute_once(command, request, *request.idempotency_key)
+                                 : execute(command, request);
+}
+
+}  // namespace journal::command

@@ -1,0 +1,87 @@
+#include "pg/digest.h"
+
+#include "pg/json.h"
+
+extern "C" {
+#include <common/cryptohash.h>
+#include <common/sha2.h>
+#include <port/pg_bswap.h>
+}
+
+namespace journal::pg {
+namespace {
+
+void check(int status, pg_cryptohash_ctx* state) {
+  if (status < 0) elog(ERROR, "could not compute a digest: %s", pg_cryptohash_error(state));
+}
+
+}  // namespace
+
+Digest::Digest() : state_(pg_cryptohash_create(PG_SHA256)) {
+  check(pg_cryptohash_init(state_), state_);
+}
+
+void Digest::flush() {
+  check(pg_cryptohash_update(state_, pending_.data(), std::exchange(pending_count_, 0)), state_);
+}
+
+void Digest::feed(const void* bytes, size_t count) {
+  if (count > pending_.size() - pending_count_) flush();
+  if (count > pending_.size()) {
+    check(pg_cryptohash_update(state_, static_cast<const uint8*>(bytes), count), state_);
+    return;
+  }
+  std::copy_n(static_cast<const uint8*>(bytes), count, pending_.data() + pending_count_);
+  pending_count_ += count;
+}
+
+Digest& Digest::add(std::string_view text) {
+  const uint32 length = pg_hton32(text.size());
+  feed(&length, sizeof(length));
+  feed(text.data(), text.size());
+  return *this;
+}
+
+void Digest::add_scalar(const JsonbValue& value) {
+  if (value.type == jbvString) {
+    feed("s", 1);
+    add(view(value));
+  } else if (value.type == jbvNumeric) {
+    char* digits = numeric_normalize(value.val.numeric);
+    feed("d", 1);
+    add(digits);
+    pfree(digits);
+  } else {
+    feed(value.type == jbvNull ? "n" : value.val.boolean ? "t" : "f", 1);
+  }
+}
+
+Digest& Digest::add(Jsonb* json) {
+  JsonbIterator* iterator = JsonbIteratorInit(&json->root);
+  JsonbValue value;
+  while (const JsonbIteratorToken token = JsonbIteratorNext(&iterator, &value, false)) {
+    CHECK_FOR_INTERRUPTS();
+    if (token == WJB_BEGIN_OBJECT) {
+      feed("{", 1);
+    } else if (token == WJB_BEGIN_ARRAY) {
+      feed(value.val.array.rawScalar ? "(" : "[", 1);
+    } else if (token == WJB_END_OBJECT || token == WJB_END_ARRAY) {
+      feed(")", 1);
+    } else {
+      add_scalar(value);
+    }
+  }
+  return *this;
+}
+
+pg_uuid_t Digest::finish() {
+  flush();
+  std::array<uint8, PG_SHA256_DIGEST_LENGTH> whole{};
+  check(pg_cryptohash_final(state_, whole.data(), whole.size()), state_);
+  pg_cryptohash_free(state_);
+  pg_uuid_t digest;
+  std::copy_n(whole.begin(), UUID_LEN, digest.data);
+  return digest;
+}
+
+}  // namespace journal::pg

@@ -1,0 +1,29 @@
+// A SHA-256 digest of several values, cut to 128 bits. It is the same on every platform, and equal
+// JSON values give equal digests however their numbers are written.
+#pragma once
+
+#include "pg/postgres.h"
+
+struct pg_cryptohash_ctx;
+
+namespace journal::pg {
+
+class Digest {
+ public:
+  Digest();
+  Digest& add(std::string_view text);
+  Digest& add(Jsonb* json);
+  pg_uuid_t finish();
+
+ private:
+  void add_scalar(const JsonbValue& value);
+  void feed(const void* bytes, size_t count);
+  void flush();
+
+  pg_cryptohash_ctx* state_;
+  // Small pieces are gathered, because each call into the library has a cost of its own.
+  std::array<uint8, 512> pending_;
+  size_t pending_count_ = 0;
+};
+
+}  // namespace journal::pg

@@ -1,0 +1,221 @@
+#include "store/answers.h"
+
+#include "catalog/cache.h"
+#include "catalog/limits.h"
+#include "pg/error.h"
+#include "pg/query.h"
+#include "store/gate.h"
+
+namespace journal::store {
+namespace {
+
+// The columns of journal_private.answers.
+namespace column {
+constexpr int scope = 0, key = 1, expires_at = 2, request = 3, erased = 4, content = 5, version = 6,
+              seq = 7, event_count = 8, histories = 9, readable = 10, count = 11;
+}
+
+int ttl_seconds = 7 * SECS_PER_DAY;
+
+Oid answers_table() {
+  static catalog::PrivateRelation table("answers");
+  return table.oid();
+}
+
+std::string_view joined(std::string_view prefix, std::string_view first, std::string_view second) {
+  const auto text = pg::make_array<char>(prefix.size() + first.size() + second.size());
+  std::ranges::copy(second,
+                    std::ranges::copy(first, std::ranges::copy(prefix, text.data()).out).out);
+  return {text.data(), text.size()};
+}
+
+AnswerKey make_key(std::string_view scope, std::string_view key) {
+  constexpr size_t limit = catalog::limits::idempotency_key_bytes;
+  if (key.empty() || key.size() > limit) {
+    pg::Error(key.empty() ? pg::Code::invalid_data : pg::Code::limit_exceeded,
+              "idempotency_key must have 1 to %zu bytes", limit)
+        .with("argument", "idempotency_key")
+        .hint("Pass a random uuid, or NULL for no key.")
+        .raise();
+  }
+  // By name, which is what a role keeps across dump and restore.
+  const char* role = GetUserNameFromId(GetUserId(), false);
+  return {scope, key, pg::Digest().add(role).add(scope).add(key).finish()};
+}
+
+Answer answer_of(HeapTuple tuple, TupleDesc columns) {
+  std::array<Datum, column::count> values{};
+  std::array<bool, column::count> nulls{};
+  heap_deform_tuple(heap_copytuple(tuple), columns, values.data(), nulls.data());
+  const pg::Row row{values.data(), nulls.data()};
+  return {.request = *row.get<pg_uuid_t*>(column::request),
+          .erased = row.get<bool>(column::erased),
+          .content = row.maybe<Jsonb*>(column::content),
+          .version = row.maybe<int64>(column::version),
+          .seq = row.maybe<int64>(column::seq),
+          .event_count = row.maybe<int32>(column::event_count),
+          .histories = row.maybe<pg::Texts>(column::histories),
+          .readable = row.maybe<pg::Texts>(column::readable)};
+}
+
+// Passes each row's slot to `visit`, until that returns false. The index is found by name each
+// time, because REINDEX CONCURRENTLY gives it another oid.
+template <class Visit>
+void scan(Relation table, const char* index, Snapshot snapshot, std::span<ScanKeyData> keys,
+          Visit&& visit) {
+  Relation opened = index_open(catalog::private_relation(index), AccessShareLock);
+  SysScanDesc rows = systable_beginscan_ordered(table, opened, snapshot,
+                                                static_cast<int>(keys.size()), keys.data());
+  while (HeapTuple tuple = systable_getnext_ordered(rows, ForwardScanDirection)) {
+    CHECK_FOR_INTERRUPTS();
+    if (!visit(tuple, rows->slot)) break;
+  }
+  systable_endscan_ordered(rows);
+  index_close(opened, NoLock);
+}
+
+std::optional<Answer> find(const AnswerKey& key, bool must_fit_transaction) {
+  std::array<ScanKeyData, 3> keys;
+  ScanKeyInit(keys.data(), column::scope + 1, BTEqualStrategyNumber, F_TEXTEQ,
+              pg::text_datum(key.scope));
+  ScanKeyInit(&keys[1], column::key + 1, BTEqualStrategyNumber, F_UUID_EQ,
+              PointerGetDatum(&key.digest));
+  ScanKeyInit(&keys[2], column::expires_at + 1, BTGreaterStrategyNumber, F_TIMESTAMPTZ_GT,
+              TimestampTzGetDatum(GetCurrentTimestamp()));
+
+  std::optional<Answer> answer;
+  Relation table = table_open(answers_table(), AccessShareLock);
+  scan(table, "answers_pkey", GetActiveSnapshot(), keys,
+       [&](HeapTuple tuple, TupleTableSlot* slot) {
+         if (must_fit_transaction &&
+             !table_tuple_satisfies_snapshot(table, slot, GetTransactionSnapshot())) {
+           ereport(ERROR,
+                   (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+                    errmsg("could not serialize access: the idempotency key was used after this "
+                           "transaction's snapshot"),
+                    errhint("Retry the transaction.")));
+         }
+         answer = answer_of(tuple, RelationGetDescr(table));
+         return true;
+       });
+  table_close(table, NoLock);
+  return answer;
+}
+
+void insert(const std::array<pg::Value, column::count>& row) {
+  Relation table = table_open(answers_table(), RowExclusiveLock);
+  EState* state = CreateExecutorState();
+  pg::in_context(state->es_query_cxt, [&] {
+    ResultRelInfo* target = makeNode(ResultRelInfo);
+    InitResultRelInfo(target, table, 0, nullptr, 0);
+    ExecOpenIndices(target, false);
+    TupleTableSlot* slot = table_slot_create(table, nullptr);
+    std::ranges::transform(row, slot->tts_values, &pg::Value::datum);
+    std::ranges::transform(row, slot->tts_isnull, &pg::Value::is_null);
+    ExecSimpleRelationInsert(target, state, ExecStoreVirtualTuple(slot));
+    ExecDropSingleTupleTableSlot(slot);
+    ExecCloseIndices(target);
+  });
+  FreeExecutorState(state);
+  table_close(table, NoLock);
+}
+
+}  // namespace
+
+std::string_view history_name(std::string_view kind, std::string_view entity_id) {
+  return joined(psprintf("%zu:", kind.size()), kind, entity_id);
+}
+
+std::pair<std::string_view, std::string_view> split_history_name(std::string_view name) {
+  size_t kind_size = 0;
+  std::from_chars(name.data(), name.data() + name.size(), kind_size);
+  name.remove_prefix(name.find(':') + 1);
+  return {name.substr(0, kind_size), name.substr(std::min(kind_size, name.size()))};
+}
+
+AnswerKey AnswerKey::of_history(std::string_view kind, std::string_view entity_id,
+                                std::string_view key) {
+  return make_key(history_name(kind, entity_id), key);
+}
+
+AnswerKey AnswerKey::of_command(std::string_view command, std::string_view key) {
+  return make_key(joined("run:", command, ""), key);
+}
+
+pg::Digest AnswerKey::start_request() const { return pg::Digest().add(text); }
+
+void AnswerKey::hold_gate() const {
+  store::hold_gate(answers_table(), {reinterpret_cast<const char*>(digest.data), UUID_LEN});
+}
+
+std::optional<Answer> find_answer(const AnswerKey& key) { return find(key, false); }
+
+std::optional<Answer> find_latest_answer(const AnswerKey& key) {
+  CommandCounterIncrement();
+  PushActiveSnapshot(GetLatestSnapshot());
+  const std::optional<Answer> answer = find(key, IsolationUsesXactSnapshot());
+  PopActiveSnapshot();
+  return answer;
+}
+
+void save_answer(const AnswerKey& key, const Answer& answer) {
+  const pg::Instant expires_at{GetCurrentTimestamp() + ttl_seconds * USECS_PER_SEC};
+  insert({key.scope, &key.digest, expires_at, &answer.request, answer.erased, answer.content,
+          answer.version, answer.seq, answer.event_count, answer.histories, answer.readable});
+
+  // A session's first answer counts, so that short sessions do their share.
+  constexpr int saves_per_sweep = 16;
+  static uint64 saves = 0;
+  if (saves++ % saves_per_sweep == 0) remove_expired_answers(4 * saves_per_sweep);
+}
+
+void erase_answers(std::string_view kind, std::string_view entity_id) {
+  static pg::Query query(R"(
+    UPDATE journal_private.answers SET content = NULL, erased = true
+    WHERE (scope = $1 OR histories @> ARRAY[$1]) AND content IS NOT NULL)");
+  query.run({history_name(kind, entity_id)}, pg::Sees::latest_for_write);
+}
+
+int remove_expired_answers(int limit) {
+  // Until vacuum, the index begins with entries of removed rows. So a sweep starts where the last
+  // one ended, and only once a minute from the beginning, for rows whose removal was rolled back.
+  static TimestampTz reached = DT_NOBEGIN;
+  static TimestampTz restart_at = DT_NOBEGIN;
+  const TimestampTz now = GetCurrentTimestamp();
+  if (now >= restart_at) {
+    reached = DT_NOBEGIN;
+    restart_at = now + USECS_PER_MINUTE;
+  }
+
+  std::array<ScanKeyData, 2> keys;
+  ScanKeyInit(keys.data(), column::expires_at + 1, BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE,
+              TimestampTzGetDatum(reached));
+  ScanKeyInit(&keys[1], column::expires_at + 1, BTLessStrategyNumber, F_TIMESTAMPTZ_LT,
+              TimestampTzGetDatum(now));
+  int removed = 0;
+  TimestampTz next = now;
+  Relation table = table_open(answers_table(), RowExclusiveLock);
+  // SnapshotSelf takes no predicate locks, which would make serializable writers fail each other.
+  scan(table, "answers_expiry", SnapshotSelf, keys, [&](HeapTuple tuple, TupleTableSlot* slot) {
+    if (removed == limit) {
+      bool is_null = false;
+      next = DatumGetTimestampTz(slot_getattr(slot, column::expires_at + 1, &is_null));
+      return false;
+    }
+    TM_FailureData failure;
+    removed += table_tuple_delete(table, &tuple->t_self, GetCurrentCommandId(true), SnapshotSelf,
+                                  InvalidSnapshot, false, &failure, false) == TM_Ok;
+    return true;
+  });
+  table_close(table, NoLock);
+  reached = next;
+  return removed;
+}
+
+void define_answer_settings() {
+  DefineCustomIntVariable("journal.idempotency_ttl", "How long a new idempotency key is kept.",
+                          nullptr, &ttl_seconds, ttl_seconds, 1, PG_INT32_MAX, PGC_USERSET,
+                          GUC_UNIT_S, nullptr, nullptr, nullptr);
+}
+
+}  // namespace journal::store
