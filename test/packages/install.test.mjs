@@ -49,7 +49,7 @@ test('from the Debian package', () =>
     const name = `postgresql-${major}-journal`;
     const architecture = await output('dpkg', ['--print-architecture']);
     const file = `${root}/build/dist/${name}_${version}-1_${architecture}.deb`;
-    assert.match(await output('dpkg-deb', ['--field', file, 'Depends']), /postgresql-\d+.*libcurl/);
+    assert.match(await output('dpkg-deb', ['--field', file, 'Depends']), /postgresql-\d+.*libstdc/);
     await run('dpkg-deb', ['--extract', file, destination]);
     // Debian compresses the longer documents.
     const readme = `${destination}/usr/share/doc/${name}/README.md`;
