@@ -1,0 +1,80 @@
+#include "effect/effect.h"
+
+#include "catalog/cache.h"
+#include "catalog/definition.h"
+#include "pg/error.h"
+#include "pg/query.h"
+
+namespace journal::effect {
+namespace {
+
+Effect effect_of(const pg::Row& row) {
+  const std::string_view name = row.get<const char*>(0);
+  const char* handler = row.maybe<const char*>(3);
+  return {.name = name,
+          .number = row.get<int32>(1),
+          .kind = row.get<const char*>(2),
+          .handler = handler != nullptr ? pg::make<catalog::Handler>(handler, handler_signature(),
+                                                                     catalog::label("effect", name))
+                                        : nullptr,
+          .service = row.maybe<const char*>(4),
+          .types = row.maybe<pg::Texts>(5),
+          .cancel_on = row.maybe<pg::Texts>(6).value_or(pg::Texts{}),
+          .max_attempts = row.get<int32>(7),
+          .timeout_us = microseconds_in(*row.get<Interval*>(8)).value_or(0),
+          .ordered = row.get<bool>(9),
+          .paused = row.get<bool>(10),
+          .run_at = row.maybe<const char*>(11),
+          .search_path = row.get<const char*>(12),
+          .lane = background::lane_of(topic, name)};
+}
+
+}  // namespace
+
+std::span<const Effect> all_effects() {
+  static catalog::Cached<std::span<Effect>> effects;
+  return effects.get([] {
+    static pg::Query query(R"(
+      SELECT name, number, kind, handler, service, types, cancel_on, max_attempts, timeout, ordered,
+             paused, run_at_sql, search_path
+      FROM journal_private.effects ORDER BY name COLLATE "C")");
+    const pg::Rows rows = query.run({}, pg::Sees::latest);
+    const auto all = pg::make_array<Effect>(rows.size());
+    std::ranges::transform(rows, all.begin(), effect_of);
+    return all;
+  });
+}
+
+const Effect* find_effect(std::string_view name) {
+  const std::span<const Effect> all = all_effects();
+  const auto found = std::ranges::lower_bound(all, name, {}, &Effect::name);
+  return found != all.end() && found->name == name ? &*found : nullptr;
+}
+
+const Effect* find_effect(int32 number) {
+  const std::span<const Effect> all = all_effects();
+  const auto found = std::ranges::find(all, number, &Effect::number);
+  return found != all.end() ? &*found : nullptr;
+}
+
+void refuse_unknown_effect(std::string_view name) {
+  pg::Error(pg::Code::not_defined, "there is no %s", catalog::label("effect", name))
+      .hint("Define it with journal.define_effect.")
+      .raise();
+}
+
+catalog::Signature handler_signature() {
+  const auto arguments = pg::make_array<Oid>(2);
+  arguments[0] = catalog::event_type();
+  arguments[1] = UUIDOID;
+  return {arguments, InvalidOid};
+}
+
+std::optional<int64> microseconds_in(const Interval& interval) {
+  const double days = interval.month * double{DAYS_PER_MONTH} + interval.day;
+  const double total = days * USECS_PER_DAY + static_cast<double>(interval.time);
+  if (total < 0 || total > 100 * DAYS_PER_YEAR * USECS_PER_DAY) return std::nullopt;
+  return static_cast<int64>(total);
+}
+
+}  // namespace journal::effect

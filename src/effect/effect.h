@@ -1,0 +1,46 @@
+// Effects' definitions, as one backend caches them.
+#pragma once
+
+#include "background/wake.h"
+#include "catalog/handler.h"
+
+namespace journal::effect {
+
+// With an effect's name, the worker's lane for it.
+constexpr const char* topic = "effect";
+
+struct Effect {
+  std::string_view name;  // also ends in NUL
+  int32 number;
+  std::string_view kind;
+  // At most one of these two is set. With neither, the application claims the jobs.
+  catalog::Handler* handler;
+  const char* service;
+  // Unset: all of them.
+  std::optional<pg::Texts> types;
+  pg::Texts cancel_on;
+  int32 max_attempts;
+  int64 timeout_us;
+  bool ordered;
+  bool paused;
+  const char* run_at;
+  const char* search_path;
+  background::Lane lane;
+
+  // Its jobs are looked up by their history.
+  bool follows_histories() const { return ordered || !cancel_on.empty(); }
+};
+
+// In name order, and good until the transaction ends.
+std::span<const Effect> all_effects();
+const Effect* find_effect(std::string_view name);
+const Effect* find_effect(int32 number);
+[[noreturn]] void refuse_unknown_effect(std::string_view name);
+
+// f(event journal.event, job_id uuid)
+catalog::Signature handler_signature();
+
+// A month counts as 30 days. Nothing if it is negative or above 100 years.
+std::optional<int64> microseconds_in(const Interval& interval);
+
+}  // namespace journal::effect

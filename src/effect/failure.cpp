@@ -1,0 +1,43 @@
+#include "effect/failure.h"
+
+#include <cmath>
+
+#include "pg/text.h"
+
+extern "C" {
+#include <common/pg_prng.h>
+}
+
+namespace journal::effect {
+
+int64 backoff_us(int32 attempts) {
+  const double first = first_retry_ms * 1000.0;
+  const double full =
+      std::min<double>(first * std::pow(3, std::clamp(attempts - 1, 0, 30)), USECS_PER_HOUR);
+  return static_cast<int64>(full * (1 - pg_prng_double(&pg_global_prng_state) / 2));
+}
+
+void note_error(Job& job, std::string_view error) {
+  constexpr size_t max_bytes = 2000;
+  StringInfoData text;
+  initStringInfo(&text);
+  while (!error.empty()) {
+    const auto window = static_cast<int>(std::min<size_t>(error.size(), MAX_MULTIBYTE_CHAR_LEN));
+    const int length =
+        error[0] == '\0' ? -1 : pg_encoding_verifymbchar(GetDatabaseEncoding(), error.data(), window);
+    const std::string_view character = length > 0 ? error.substr(0, length) : "?";
+    if (text.len + character.size() > max_bytes) break;
+    appendBinaryStringInfo(&text, character.data(), static_cast<int>(character.size()));
+    error.remove_prefix(character.size());
+  }
+  job.last_error = pg::text_datum({text.data, static_cast<size_t>(text.len)});
+  // journal.forget finds it by its history.
+  job.place = job.place.value_or(job.version);
+}
+
+const char* error_text(const ErrorData& error) {
+  return psprintf("%s (SQLSTATE %s)", error.message != nullptr ? error.message : "error",
+                  unpack_sql_state(error.sqlerrcode));
+}
+
+}  // namespace journal::effect

@@ -1,0 +1,19 @@
+// What a job keeps of a failure, and when it is tried again.
+#pragma once
+
+#include "effect/job.h"
+
+namespace journal::effect {
+
+// journal.retry_delay
+inline int first_retry_ms = 1000;
+
+// Three times as long after each attempt, up to an hour, less a random part of up to a half.
+int64 backoff_us(int32 attempts);
+
+// Takes any bytes, and keeps at most 2000 of them as valid text.
+void note_error(Job& job, std::string_view error);
+
+const char* error_text(const ErrorData& error);
+
+}  // namespace journal::effect

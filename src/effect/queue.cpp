@@ -1,0 +1,245 @@
+#include "effect/queue.h"
+
+#include "effect/failure.h"
+#include "effect/order.h"
+#include "fold/fold.h"
+#include "pg/settings.h"
+#include "pg/transaction.h"
+
+namespace journal::effect {
+namespace {
+
+// Until vacuum comes, finished jobs leave dead index entries at the front of the queue. A claim
+// starts where this process's last one did, for as long as keeps the time spent on them near 2%.
+struct Bookmark {
+  int32 effect;
+  TimestampTz run_at;
+  TimestampTz good_until;
+};
+
+Bookmark& bookmark_of(const Effect& effect) {
+  static std::array<Bookmark, 64> bookmarks;
+  Bookmark& bookmark = bookmarks[static_cast<uint32>(effect.number) % bookmarks.size()];
+  if (bookmark.effect != effect.number) bookmark = {effect.number, DT_NOBEGIN, DT_NOBEGIN};
+  return bookmark;
+}
+
+auto is_running(const Ticket& ticket, const Effect& effect) {
+  return [&](const Job& job) {
+    return job.effect == effect.number && job.attempt == ticket.attempt && job.is_claimed();
+  };
+}
+
+void trace(const Effect& effect, const Job& job, const char* what) {
+  if (!pg::tracing) return;
+  pg::trace("job of %s for %s %s version %lld, attempt %d: %s", effect.name.data(),
+            effect.kind.data(), pg::clip(pg::view(job.entity_id)),
+            static_cast<long long>(job.version), job.attempt, what);
+}
+
+}  // namespace
+
+Queue::Queue(const Effect& effect, catalog::Kind& kind, JobTable& table)
+    : effect_(effect),
+      kind_(kind),
+      table_(table),
+      access_(kind),
+      now_(GetCurrentTimestamp()),
+      scratch_(pg::make_context("journal job")) {
+  table_.look_again();
+}
+
+void Queue::close() {
+  due_.close();
+  events_.close();
+  MemoryContextDelete(scratch_);
+  CommandCounterIncrement();
+}
+
+std::optional<Job> Queue::next_due_job() {
+  Bookmark& bookmark = bookmark_of(effect_);
+  if (pass_ == Pass::not_begun) {
+    table_.look_again();
+    now_ = GetCurrentTimestamp();
+    pass_ = now_ < bookmark.good_until ? Pass::from_bookmark : Pass::from_start;
+    bookmark_ = pass_ == Pass::from_bookmark ? bookmark.run_at : DT_NOBEGIN;
+    table_.seek_queued(due_, effect_.number, bookmark_, now_);
+  }
+  while (pass_ != Pass::over) {
+    if (std::optional<Job> job = JobTable::next(due_)) {
+      if (std::exchange(has_found_job_, true)) return job;
+      bookmark.run_at = job->run_at;
+      if (pass_ == Pass::from_start) bookmark.good_until = now_ + 50 * (GetCurrentTimestamp() - now_);
+      return job;
+    }
+    pass_ = pass_ == Pass::from_bookmark && bookmark_ != DT_NOBEGIN ? Pass::from_start : Pass::over;
+    if (pass_ != Pass::over) table_.seek_queued(due_, effect_.number, DT_NOBEGIN, bookmark_ - 1);
+  }
+  return std::nullopt;
+}
+
+// The job's lease has run out. False if that was the end of the job.
+bool Queue::take_over(Job& job) {
+  constexpr const char* error = "the lease ran out with no answer";
+  if (job.hold == Hold::leased && job.attempts_used() < effect_.max_attempts) {
+    note_error(job, error);
+    job.hold = Hold::none;
+    return true;
+  }
+  if (!record_failure(job, error)) elog(ERROR, "a locked job was changed");
+  return false;
+}
+
+Job* Queue::lock_next_due() {
+  const auto consider = [&](Job& job) {
+    if (access_.is_policed()) {
+      const std::optional<store::Event> event = stored_event(job);
+      if (!event || !access_.shows(*event)) return false;
+    }
+    const Turn turn = effect_.ordered ? take_turn(table_, effect_, job, now_) : Turn::now;
+    has_held_jobs_ |= turn == Turn::held;
+    return turn == Turn::now && table_.try_lock(job) && (!job.is_leased() || take_over(job));
+  };
+  return pg::in_context(scratch_, [&]() -> Job* {
+    for (;;) {
+      MemoryContextReset(scratch_);
+      const std::optional<Job> job = next_due_job();
+      if (!job) return nullptr;
+      current_ = *job;
+      if (consider(current_)) return &current_;
+    }
+  });
+}
+
+std::optional<store::Event> Queue::stored_event(const Job& job) {
+  ScanKeyData key;
+  ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(job.seq));
+  events_.seek(kind_.events.relation, kind_.seq_index, table_.snapshot(), {&key, 1});
+  TupleTableSlot* slot = events_.next();
+  if (slot == nullptr) return std::nullopt;
+  return store::Event::of(slot);
+}
+
+store::Event Queue::event(const Job& job) {
+  std::optional<store::Event> event = stored_event(job);
+  if (!event) {
+    pg::Error(pg::Code::history_gap, "the job's event is no longer stored")
+        .about(kind_.name, pg::view(job.entity_id))
+        .with("version", job.version)
+        .raise();
+  }
+  if (kind_.has_upcasts) {
+    fold::as_owner(kind_, [&](fold::Owner& owner) { fold::upcast(owner, kind_, *event); });
+  }
+  return *event;
+}
+
+// False if the job has failed instead.
+bool Queue::lease(Job& job, int64 lease_us) {
+  ++job.attempt;
+  std::optional<store::Event> stored = stored_event(job);
+  const catalog::EventType* type = stored ? kind_.find_type(stored->type()) : nullptr;
+  const char* error = stored ? nullptr : "the job's event is no longer stored";
+  if (type != nullptr && type->upcast_to != nullptr) {
+    ErrorData* raised = pg::attempt([&] {
+      fold::as_owner(kind_, [&](fold::Owner& owner) { fold::upcast(owner, kind_, *stored); });
+    });
+    if (raised != nullptr && pg::is_circumstance(*raised)) pg::raise_again(raised);
+    if (raised != nullptr) error = error_text(*raised);
+  }
+  if (!stored || error != nullptr) {
+    if (!record_failure(job, error)) elog(ERROR, "a locked job was changed");
+    return false;
+  }
+  job.hold = Hold::leased;
+  job.run_at = now_ + lease_us;
+  if (effect_.ordered) job.place = front_of_line;
+  table_.update_locked(job);
+  trace(effect_, job, "claimed");
+  claimed_ = {job.ticket(), *stored};
+  return true;
+}
+
+const Claimed* Queue::claim_next(int64 lease_us) {
+  while (Job* job = lock_next_due()) {
+    if (pg::in_context(scratch_, [&] { return lease(*job, lease_us); })) return &claimed_;
+  }
+  return nullptr;
+}
+
+bool Queue::remove(const Job& job) {
+  if (!table_.remove(job)) return false;
+  let_next_go(table_, effect_, job);
+  return true;
+}
+
+bool Queue::record_failure(Job& job, std::string_view error, std::optional<int64> delay_us,
+                           Hold hold) {
+  if (job.hold == Hold::cancelled) return remove(job);
+  const bool is_last = job.attempts_used() >= effect_.max_attempts;
+  note_error(job, error);
+  job.hold = hold;
+  job.state = is_last ? State::dead : State::queued;
+  job.run_at = GetCurrentTimestamp();
+  if (!is_last) job.run_at += delay_us.value_or(backoff_us(job.attempts_used()));
+  if (effect_.ordered) job.place = front_of_line;
+  if (!table_.update(job)) return false;
+  if (pg::tracing) {
+    trace(effect_, job,
+          psprintf("%s: %s", is_last ? "dead" : "failed", pg::clip(pg::view(job.last_error), 200)));
+  }
+  return true;
+}
+
+bool Queue::finish(const Ticket& ticket) {
+  const std::optional<Job> finished = table_.change(ticket.job_id, is_running(ticket, effect_),
+                                                    [&](const Job& job) { return remove(job); });
+  if (finished) trace(effect_, *finished, "done");
+  return finished.has_value();
+}
+
+bool Queue::fail(const Ticket& ticket, std::string_view error, std::optional<int64> delay_us) {
+  return table_
+      .change(ticket.job_id, is_running(ticket, effect_),
+              [&](Job& job) { return record_failure(job, error, delay_us); })
+      .has_value();
+}
+
+bool Queue::extend(const Ticket& ticket, int64 lease_us) {
+  return table_
+      .change(ticket.job_id, is_running(ticket, effect_),
+              [&](Job& job) {
+                job.run_at = GetCurrentTimestamp() + lease_us;
+                return table_.update(job);
+              })
+      .has_value();
+}
+
+void Queue::end_leases(int64 lease_us) {
+  Cursor leases;
+  table_.seek_queued(leases, effect_.number, now_, now_ + lease_us);
+  pg::in_context(scratch_, [&] {
+    while (std::optional<Job> job = JobTable::next(leases)) {
+      if (job->is_leased() && table_.try_lock(*job)) {
+        job->run_at = now_;
+        table_.update_locked(*job);
+      }
+      MemoryContextReset(scratch_);
+    }
+  });
+  leases.close();
+  table_.look_again();
+}
+
+TimestampTz Queue::next_due() {
+  // A due job that was passed over is locked or behind another, which no commit need announce.
+  constexpr int64 look_again_us = 100'000;
+  table_.look_again();
+  table_.seek_queued(due_, effect_.number, DT_NOBEGIN, DT_NOEND);
+  pass_ = Pass::over;
+  const std::optional<Job> first = JobTable::next(due_);
+  if (!first) return DT_NOEND;
+  return first->run_at > now_ ? first->run_at : now_ + look_again_us;
+}
+
+}  // namespace journal::effect

@@ -1,0 +1,108 @@
+// One effect's jobs: claiming them and answering for them.
+//
+//   with_queue(effect, [&](Queue& queue) {
+//     for (const Ticket& ticket : delivered) queue.finish(ticket);
+//     while (has_room()) {
+//       const Claimed* claimed = queue.claim_next(effect.timeout_us);
+//       if (claimed == nullptr) break;
+//       ...
+//     }
+//     due = queue.next_due();
+//   });
+//
+// A ticket outlives its transaction. Commit a claim before acting on it. Nothing here checks a
+// privilege, a pause or the database's activation, but a claim skips what policies hide.
+#pragma once
+
+#include "effect/effect.h"
+#include "effect/table.h"
+#include "store/access.h"
+
+namespace journal::effect {
+
+struct Claimed {
+  Ticket ticket;
+  // As its type reads today.
+  store::Event event;
+};
+
+class Queue {
+ public:
+  // Leases the job that has been due longest. Null if there is none. The result is good until the
+  // next claim. A job whose event cannot be read fails instead.
+  const Claimed* claim_next(int64 lease_us);
+
+  // These three return false if the attempt is not the job's running one.
+  bool finish(const Ticket& ticket);
+  // The job is due again after `delay_us` or the usual backoff, or dead after its last attempt.
+  // The text may be any bytes.
+  bool fail(const Ticket& ticket, std::string_view error, std::optional<int64> delay_us = {});
+  bool extend(const Ticket& ticket, int64 lease_us);
+
+  // For the one process that leases this effect's jobs, when it starts: ends the leases that its
+  // predecessor left, none of which was longer than `lease_us`.
+  void end_leases(int64 lease_us);
+
+  // When to claim again, once claim_next has returned null. DT_NOEND if there is no job.
+  TimestampTz next_due();
+
+  // The steps that those are made of.
+
+  // The next due job whose turn it is, locked. It is good until the next call.
+  Job* lock_next_due();
+  // Records a failed attempt of a job that was read, or locked. False if it has changed since.
+  [[nodiscard]] bool record_failure(Job& job, std::string_view error,
+                                    std::optional<int64> delay_us = {}, Hold hold = Hold::none);
+  [[nodiscard]] bool remove(const Job& job);
+  // As stored. It is good until the next call.
+  std::optional<store::Event> stored_event(const Job& job);
+  // Raises if the event is gone or its upcast fails.
+  store::Event event(const Job& job);
+
+  const Effect& effect() const { return effect_; }
+  catalog::Kind& kind() const { return kind_; }
+  JobTable& table() const { return table_; }
+  TimestampTz now() const { return now_; }
+  // It has marked jobs as held, and so has locks until the transaction ends.
+  bool has_held_jobs() const { return has_held_jobs_; }
+
+ private:
+  template <class Body>
+  friend void with_queue(const Effect& effect, Body&& body);
+  Queue(const Effect& effect, catalog::Kind& kind, JobTable& table);
+  void close();
+  std::optional<Job> next_due_job();
+  bool take_over(Job& job);
+  bool lease(Job& job, int64 lease_us);
+
+  const Effect& effect_;
+  catalog::Kind& kind_;
+  JobTable& table_;
+  store::Access access_;
+  TimestampTz now_;
+  MemoryContext scratch_;
+  Cursor due_;
+  Cursor events_;
+  enum class Pass : uint8_t { not_begun, from_bookmark, from_start, over } pass_ = Pass::not_begun;
+  TimestampTz bookmark_ = DT_NOBEGIN;
+  bool has_found_job_ = false;
+  bool has_held_jobs_ = false;
+  Job current_{};
+  Claimed claimed_{};
+};
+
+// Needs an active snapshot. Does nothing if the effect's kind has just been dropped.
+template <class Body>
+void with_queue(const Effect& effect, Body&& body) {
+  catalog::Kind* found = catalog::find_kind(effect.kind, catalog::Intent::read);
+  if (found == nullptr) return;
+  catalog::with_kind(*found, [&](catalog::Kind& kind) {
+    JobTable::use([&](JobTable& table) {
+      Queue queue(effect, kind, table);
+      body(queue);
+      queue.close();
+    });
+  });
+}
+
+}  // namespace journal::effect

@@ -1,0 +1,93 @@
+// The jobs table through its access methods.
+//
+// It reads all that is committed, at any isolation level. A change is optimistic: it waits for
+// whoever holds the row, and is refused if the row is no longer as it was read.
+#pragma once
+
+#include "effect/job.h"
+#include "pg/memory.h"
+
+namespace journal::effect {
+
+// An index scan that can be started again and again.
+class Cursor {
+ public:
+  void seek(Relation table, Oid index, Snapshot snapshot, std::span<ScanKeyData> keys);
+  // Null at the end.
+  TupleTableSlot* next(ScanDirection direction = ForwardScanDirection);
+  void close();
+
+ private:
+  MemoryContext memory_ = CurrentMemoryContext;
+  IndexScanDesc scan_ = nullptr;
+  TupleTableSlot* slot_ = nullptr;
+  Snapshot snapshot_ = nullptr;
+};
+
+class JobTable {
+ public:
+  template <class Body>
+  static void use(Body&& body) {
+    JobTable table;
+    body(table);
+    table.close();
+  }
+
+  // From now on reads see what was committed, or changed here, in the meantime.
+  void look_again();
+  Snapshot snapshot();
+
+  // Jobs are copied into the current memory context.
+  std::optional<Job> find(const pg_uuid_t& id);
+
+  // The effect's queued jobs with from <= run_at <= through, in that order.
+  void seek_queued(Cursor& cursor, int32 effect, TimestampTz from, TimestampTz through);
+  static std::optional<Job> next(Cursor& cursor, ScanDirection direction = ForwardScanDirection);
+
+  // Walks the line of a job's history, from beyond `place` on. One walk at a time.
+  void seek_line(int32 effect, Datum entity_id, int64 place, ScanDirection direction);
+  std::optional<Job> next_in_line() { return next(line_, direction_); }
+
+  void insert(Job& job);
+  // Does not wait. False also if another transaction holds the row.
+  bool try_lock(const Job& job);
+  [[nodiscard]] bool update(Job& job);
+  // For a row that try_lock has locked.
+  void update_locked(Job& job);
+  [[nodiscard]] bool remove(const Job& job);
+  bool is_written_by_this_transaction(const Job& job);
+
+  // Applies `change(job)`, which returns the result of an update or a remove, to the newest
+  // version of the job. Nothing if there is no such job or `applies(job)` is false.
+  template <class Applies, class Change>
+  std::optional<Job> change(const pg_uuid_t& id, Applies&& applies, Change&& change) {
+    for (;; look_again()) {
+      std::optional<Job> job = find(id);
+      if (!job || !applies(*job)) return std::nullopt;
+      if (change(*job)) return job;
+    }
+  }
+
+ private:
+  JobTable();
+  void close();
+  CommandId command();
+  TupleTableSlot* slot_of(const Job& job);
+  TupleTableSlot* row_slot();
+  void index(TupleTableSlot* slot);
+
+  MemoryContext memory_ = CurrentMemoryContext;
+  Relation table_;
+  pg::Vector<Relation> indexes_;
+  Oid by_id_ = InvalidOid;
+  Oid by_time_ = InvalidOid;
+  Oid by_history_ = InvalidOid;
+  Snapshot snapshot_ = nullptr;
+  TupleTableSlot* new_row_ = nullptr;
+  TupleTableSlot* old_row_ = nullptr;
+  Cursor one_;
+  Cursor line_;
+  ScanDirection direction_ = ForwardScanDirection;
+};
+
+}  // namespace journal::effect
