@@ -34,16 +34,6 @@ Written answer(const Request& request, const History& history, std::span<const E
   return {version, json.end_array().end_object().finish(), seq};
 }
 
-void change_row(History& history, RowChanges changes, const store::Access& access) {
-  for (const std::optional<store::Row>& row : changes) {
-    if (row) {
-      store::store_row(history, *row, history.kind.part<fold::Program>().managed, access);
-    } else {
-      store::delete_row(history, access);
-    }
-  }
-}
-
 Written write_locked(const Request& request, History& history, Jsonb* meta,
                      const store::Access& access) {
   Kind& kind = history.kind;

@@ -14,17 +14,21 @@ using fold::Step;
 using pg::Code;
 using store::Event;
 
+enum class Rules : bool { skipped, checked };
+
 class Decision {
  public:
   Decision(const store::History& history, std::span<const Event> events,
-           const store::Access& access)
+           const store::Access& access, Rules rules, size_t& next)
       : history_(history),
         kind_(history.kind),
         program_(kind_.part<fold::Program>()),
         events_(events),
         access_(access),
         outer_(CurrentMemoryContext),
-        scratch_(pg::make_context("journal fold")) {}
+        scratch_(pg::make_context("journal fold")),
+        rules_(rules),
+        next_(next) {}
 
   RowChanges run() {
     ErrorContextCallback context{error_context_stack, name_the_event, this};
@@ -86,6 +90,7 @@ class Decision {
   // An event of an old type must pass the rule of each type that it reads as.
   void check_rules(Owner& owner, const Reducer& reducer, const Event& event,
                    const store::Row* row) const {
+    if (rules_ == Rules::skipped) return;
     for (const OldForm& old : old_forms_) check_rule(owner, *old.reducer, old.event, row);
     check_rule(owner, reducer, event, row);
   }
@@ -162,7 +167,8 @@ class Decision {
   const store::Access& access_;
   MemoryContext outer_;
   MemoryContext scratch_;
-  size_t next_ = 0;
+  Rules rules_;
+  size_t& next_;
   pg::Vector<OldForm> old_forms_;
   pg::Vector<std::optional<store::Row>> changes_;
 };
@@ -171,7 +177,24 @@ class Decision {
 
 RowChanges decide(const store::History& history, std::span<const Event> events,
                   const store::Access& access) {
-  return Decision(history, events, access).run();
+  size_t reached = 0;
+  return Decision(history, events, access, Rules::checked, reached).run();
+}
+
+RowChanges decide_without_rules(const store::History& history, std::span<const Event> events,
+                                const store::Access& access, size_t& reached) {
+  reached = 0;
+  return Decision(history, events, access, Rules::skipped, reached).run();
+}
+
+void change_row(store::History& history, RowChanges changes, const store::Access& access) {
+  for (const std::optional<store::Row>& row : changes) {
+    if (row) {
+      store::store_row(history, *row, history.kind.part<fold::Program>().managed, access);
+    } else {
+      store::delete_row(history, access);
+    }
+  }
 }
 
 }  // namespace journal::write

@@ -13,4 +13,11 @@ using RowChanges = std::span<const std::optional<store::Row>>;
 RowChanges decide(const store::History& history, std::span<const store::Event> events,
                   const store::Access& access);
 
+// For events that have already happened. After an error, `reached` is the index of the event.
+RowChanges decide_without_rules(const store::History& history, std::span<const store::Event> events,
+                                const store::Access& access, size_t& reached);
+
+// Inside store::writing.
+void change_row(store::History& history, RowChanges changes, const store::Access& access);
+
 }  // namespace journal::write

@@ -82,8 +82,8 @@ void check_data(catalog::Kind& kind, const catalog::EntityId& id, const catalog:
   }
 }
 
-void check_draft(catalog::Kind& kind, const catalog::EntityId& id, const Draft& draft,
-                 size_t index) {
+const catalog::EventType* check_draft(catalog::Kind& kind, const catalog::EntityId& id,
+                                      const Draft& draft, size_t index) {
   const catalog::EventType* type = kind.find_type(draft.type);
   if (type == nullptr && !kind.any_type) {
     pg::Error(Code::unknown_event, "there is no event type \"%s\"", pg::clip(draft.type))
@@ -99,6 +99,7 @@ void check_draft(catalog::Kind& kind, const catalog::EntityId& id, const Draft& 
   }
   limits::check_json("data", draft.data, limits::data_bytes);
   if (type != nullptr) check_data(kind, id, *type, draft.data, index);
+  return type;
 }
 
 Jsonb* checked_meta(Jsonb* given) {
@@ -110,22 +111,27 @@ Jsonb* checked_meta(Jsonb* given) {
   return meta;
 }
 
-std::span<store::Event> stamp(const store::History& history, std::span<const Draft> drafts,
-                              Jsonb* meta) {
+store::Event traced_event(const catalog::Kind& kind, TimestampTz now) {
   const store::Trace& trace = store::current_trace();
-  const TimestampTz now = GetCurrentTimestamp();
   const Datum command = uuid_datum(trace.command_id ? *trace.command_id : pg::new_uuid(now));
 
   store::Event event{};
-  event.set(Field::kind, history.kind.name_datum);
-  event.set(Field::entity_id, history.id.text_datum);
-  event.set(Field::meta, JsonbPGetDatum(meta));
-  event.set(Field::recorded_at, TimestampTzGetDatum(std::max(now, history.head.recorded_at)));
+  event.set(Field::kind, kind.name_datum);
   event.set(Field::command_id, command);
   event.set(Field::correlation_id,
             trace.correlation_id ? uuid_datum(*trace.correlation_id) : command);
   event.set(Field::cause_seq, Int64GetDatum(trace.cause_seq.value_or(0)), !trace.cause_seq);
   event.set(Field::erased_at, 0, true);
+  return event;
+}
+
+std::span<store::Event> stamp(const store::History& history, std::span<const Draft> drafts,
+                              Jsonb* meta) {
+  const TimestampTz now = GetCurrentTimestamp();
+  store::Event event = traced_event(history.kind, now);
+  event.set(Field::entity_id, history.id.text_datum);
+  event.set(Field::meta, JsonbPGetDatum(meta));
+  event.set(Field::recorded_at, TimestampTzGetDatum(std::max(now, history.head.recorded_at)));
 
   const auto events = pg::make_array<store::Event>(drafts.size());
   const int64 first_seq = store::next_seq(static_cast<int64>(drafts.size()));

@@ -13,14 +13,18 @@ pg::Error violation_error(const char* what, const schema::Violation& violation);
 // From [{"type": ..., "data": ...}, ...].
 std::span<const Draft> drafts_of(Jsonb* events);
 
-// The type must be one that the kind takes, and the data within limits and its schema.
-void check_draft(catalog::Kind& kind, const catalog::EntityId& id, const Draft& draft,
-                 size_t index);
+// The type must be one that the kind takes, and the data within limits and its schema. Returns
+// null for a type that is not declared.
+const catalog::EventType* check_draft(catalog::Kind& kind, const catalog::EntityId& id,
+                                      const Draft& draft, size_t index);
 void check_data(catalog::Kind& kind, const catalog::EntityId& id, const catalog::EventType& type,
                 Jsonb* data, size_t index);
 
 // `given` over the meta in force, checked against define_meta.
 Jsonb* checked_meta(Jsonb* given);
+
+// An event that has only its kind and the trace now in force.
+store::Event traced_event(const catalog::Kind& kind, TimestampTz now);
 
 // The locked history's next events, with their seq, ids, time and trace.
 std::span<store::Event> stamp(const store::History& history, std::span<const Draft> drafts,
