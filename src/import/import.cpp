@@ -1,0 +1,87 @@
+#include "import/import.h"
+
+#include "import/source.h"
+#include "import/writer.h"
+#include "pg/role.h"
+#include "pg/settings.h"
+#include "pg/uuid.h"
+#include "store/own_write.h"
+#include "store/trace.h"
+
+namespace journal::importing {
+namespace {
+
+using catalog::Kind;
+
+class Import {
+ public:
+  Import(Contents contents, Sorter& sorter, background::Progress& progress)
+      : kinds_(contents.kinds), seqs_(contents.rows), sorter_(sorter), progress_(progress) {}
+
+  int64 run() {
+    write_kinds_from(0);
+    return written_;
+  }
+
+ private:
+  // Each kind's statement stays open until the later kinds are written, so that foreign keys and
+  // other AFTER triggers see all rows, whichever way they point.
+  void write_kinds_from(uint32 index) {
+    if (index == kinds_.size()) return;
+    check_stack_depth();
+    catalog::with_kind(kinds_[index]->name, catalog::Intent::write, [&](Kind& kind) {
+      pg::as_table_owner(kind.owner, [&] {
+        store::writing(kind, nullptr, [&] {
+          write_kind(kind, index);
+          write_kinds_from(index + 1);
+        });
+      });
+    });
+  }
+
+  void write_kind(Kind& kind, uint32 index) {
+    Writer writer(kind, seqs_);
+    MemoryContext scratch = pg::make_context("journal import");
+    while (sorter_.has_more_of(index)) {
+      pg::in_context(scratch, [&] {
+        const std::span<const Record> batch = sorter_.take_batch();
+        written_ += static_cast<int64>(writer.write(batch));
+        progress_.advance(static_cast<int64>(batch.size()));
+      });
+      MemoryContextReset(scratch);
+    }
+    MemoryContextDelete(scratch);
+  }
+
+  std::span<Kind*> kinds_;
+  SeqBlock seqs_;
+  Sorter& sorter_;
+  background::Progress& progress_;
+  int64 written_ = 0;
+};
+
+}  // namespace
+
+int64 import_from(Oid source) {
+  PreventCommandIfReadOnly("journal.import");
+  pg::owner_of(source);
+  const char* name = pg::qualified_name(source);
+  int64 written = 0;
+  background::with_progress("import", name, [&](background::Progress& progress) {
+    progress.begin("reading");
+    Sorter sorter;
+    const Contents contents = read_source(source, sorter, progress);
+    sorter.sort();
+
+    progress.begin("writing", contents.rows);
+    store::Trace trace = store::current_trace();
+    if (!trace.command_id) trace.command_id = pg::new_uuid();
+    store::with_trace(trace, [&] { written = Import(contents, sorter, progress).run(); });
+    sorter.close();
+    pg::trace("imported %lld of %lld events from %s", static_cast<long long>(written),
+              static_cast<long long>(contents.rows), name);
+  });
+  return written;
+}
+
+}  // namespace journal::importing

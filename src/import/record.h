@@ -1,0 +1,37 @@
+// One row of a source, and naming it in errors.
+#pragma once
+
+#include "pg/error.h"
+#include "pg/value.h"
+
+namespace journal::importing {
+
+struct Record {
+  int64 position;
+  // How many rows come before it in position order.
+  int64 rank;
+  // Its index in the list of the source's kinds.
+  uint32 kind;
+  // As the key's type spells it.
+  std::string_view entity_id;
+  std::string_view type;
+  Jsonb* data;
+  Jsonb* meta;
+  std::optional<int64> version;
+  std::optional<TimestampTz> recorded_at;
+  std::optional<pg_uuid_t> id;
+};
+
+[[noreturn]] void raise_at(ErrorData* error, int64 position);
+
+// An error of `body` keeps its SQLSTATE and gains the position that `blame()` then gives.
+template <class Body, class Blame>
+void blaming(Body&& body, Blame&& blame) {
+  ErrorData* error = pg::intercept(body);
+  if (error == nullptr) return;
+  const std::optional<int64> position = blame();
+  if (position && !pg::is_circumstance(*error)) raise_at(error, *position);
+  pg::raise_again(error);
+}
+
+}  // namespace journal::importing

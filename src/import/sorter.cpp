@@ -1,0 +1,165 @@
+#include "import/sorter.h"
+
+extern "C" {
+#include <port/pg_bswap.h>
+#include <utils/tuplesort.h>
+#include <utils/typcache.h>
+}
+
+namespace journal::importing {
+namespace {
+
+// A packed record is the kind, the id, a NUL and the rank, with numbers in big-endian order; then
+// this; then the type, the data and the meta.
+struct Fixed {
+  int64 position;
+  int64 version;
+  TimestampTz recorded_at;
+  pg_uuid_t id;
+  uint32 type_bytes;
+  uint32 data_bytes;
+  uint32 meta_bytes;
+  bool has_version;
+  bool has_time;
+  bool has_id;
+  bool unused;
+};
+
+template <class T>
+std::string_view bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof(T)};
+}
+
+std::string_view json_bytes(const Jsonb* json) {
+  if (json == nullptr) return {};
+  return {reinterpret_cast<const char*>(json), VARSIZE(json)};
+}
+
+Datum pack(const Record& record) {
+  const std::string_view data = json_bytes(record.data);
+  const std::string_view meta = json_bytes(record.meta);
+  const uint32 kind = pg_hton32(record.kind);
+  const uint64 rank = pg_hton64(record.rank);
+  const Fixed fixed{.position = record.position,
+                    .version = record.version.value_or(0),
+                    .recorded_at = record.recorded_at.value_or(0),
+                    .id = record.id.value_or(pg_uuid_t{}),
+                    .type_bytes = static_cast<uint32>(record.type.size()),
+                    .data_bytes = static_cast<uint32>(data.size()),
+                    .meta_bytes = static_cast<uint32>(meta.size()),
+                    .has_version = record.version.has_value(),
+                    .has_time = record.recorded_at.has_value(),
+                    .has_id = record.id.has_value()};
+  const std::array parts{bytes_of(kind),
+                         record.entity_id,
+                         std::string_view("\0", 1),
+                         bytes_of(rank),
+                         bytes_of(fixed),
+                         record.type,
+                         data,
+                         meta};
+  size_t size = VARHDRSZ;
+  for (const std::string_view part : parts) size += part.size();
+  char* packed = static_cast<char*>(palloc(size));
+  SET_VARSIZE(packed, size);
+  char* end = packed + VARHDRSZ;
+  for (const std::string_view part : parts) end = std::copy(part.begin(), part.end(), end);
+  return PointerGetDatum(packed);
+}
+
+class Unpacker {
+ public:
+  explicit Unpacker(std::string_view packed) : rest_(packed.data()) {}
+
+  template <class T>
+  T value() {
+    T result;
+    memcpy(&result, std::exchange(rest_, rest_ + sizeof(T)), sizeof(T));
+    return result;
+  }
+  // An aligned copy, or null for no bytes.
+  void* copy(size_t bytes) {
+    return bytes == 0 ? nullptr : memcpy(palloc(bytes), std::exchange(rest_, rest_ + bytes), bytes);
+  }
+  std::string_view text(size_t bytes) { return {static_cast<char*>(copy(bytes)), bytes}; }
+  std::string_view text_to_nul() {
+    const std::string_view with_nul = text(strlen(rest_) + 1);
+    return with_nul.substr(0, with_nul.size() - 1);
+  }
+
+ private:
+  const char* rest_;
+};
+
+Record unpack(std::string_view packed) {
+  Unpacker from(packed);
+  Record record{};
+  record.kind = pg_ntoh32(from.value<uint32>());
+  record.entity_id = from.text_to_nul();
+  record.rank = static_cast<int64>(pg_ntoh64(from.value<uint64>()));
+  const auto fixed = from.value<Fixed>();
+  record.position = fixed.position;
+  if (fixed.has_version) record.version = fixed.version;
+  if (fixed.has_time) record.recorded_at = fixed.recorded_at;
+  if (fixed.has_id) record.id = fixed.id;
+  record.type = from.text(fixed.type_bytes);
+  record.data = static_cast<Jsonb*>(from.copy(fixed.data_bytes));
+  record.meta = static_cast<Jsonb*>(from.copy(fixed.meta_bytes));
+  return record;
+}
+
+uint32 kind_of(std::string_view packed) { return pg_ntoh32(Unpacker(packed).value<uint32>()); }
+
+}  // namespace
+
+Sorter::Sorter() {
+  TupleDesc columns = CreateTemplateTupleDesc(1);
+  TupleDescInitEntry(columns, 1, "record", BYTEAOID, -1, 0);
+  AttrNumber column = 1;
+  Oid less = lookup_type_cache(BYTEAOID, TYPECACHE_LT_OPR)->lt_opr;
+  Oid collation = InvalidOid;
+  bool nulls_first = false;
+  state_ = tuplesort_begin_heap(columns, 1, &column, &less, &collation, &nulls_first, work_mem,
+                                nullptr, TUPLESORT_NONE);
+  in_ = MakeSingleTupleTableSlot(columns, &TTSOpsVirtual);
+  out_ = MakeSingleTupleTableSlot(columns, &TTSOpsMinimalTuple);
+}
+
+void Sorter::add(const Record& record) {
+  ExecClearTuple(in_);
+  in_->tts_values[0] = pack(record);
+  in_->tts_isnull[0] = false;
+  tuplesort_puttupleslot(state_, ExecStoreVirtualTuple(in_));
+}
+
+void Sorter::sort() {
+  tuplesort_performsort(state_);
+  advance();
+}
+
+void Sorter::advance() {
+  bool is_null = false;
+  next_ = tuplesort_gettupleslot(state_, true, false, out_, nullptr)
+              ? pg::view(slot_getattr(out_, 1, &is_null))
+              : std::string_view();
+}
+
+bool Sorter::has_more_of(uint32 kind) const { return !next_.empty() && kind_of(next_) == kind; }
+
+std::span<const Record> Sorter::take_batch() {
+  constexpr size_t batch_bytes = size_t{1} << 20;
+  constexpr size_t batch_records = 1024;
+  const uint32 kind = kind_of(next_);
+  const auto records = pg::make_array<Record>(batch_records);
+  size_t count = 0;
+  for (size_t bytes = 0; count < batch_records && bytes < batch_bytes && has_more_of(kind);
+       advance()) {
+    bytes += next_.size();
+    records[count++] = unpack(next_);
+  }
+  return records.first(count);
+}
+
+void Sorter::close() { tuplesort_end(state_); }
+
+}  // namespace journal::importing
