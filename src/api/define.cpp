@@ -100,7 +100,9 @@ Datum announce_change(Call /*call*/) {
 Datum check_migration(Call call) {
   if (!CALLED_AS_EVENT_TRIGGER(call.info())) elog(ERROR, "not called as an event trigger");
   const auto& command = *reinterpret_cast<EventTriggerData*>(call.info()->context);
-  if (strcmp(command.event, "sql_drop") == 0) {
+  if (strcmp(command.event, "ddl_command_start") == 0) {
+    define::before_ddl(command);
+  } else if (strcmp(command.event, "sql_drop") == 0) {
     define::after_drop();
   } else {
     define::after_ddl(command);

@@ -5,6 +5,7 @@
 #include "catalog/kind.h"
 #include "pg/error.h"
 #include "pg/settings.h"
+#include "projection/inline.h"
 #include "store/answers.h"
 #include "store/commits.h"
 #include "store/trace.h"
@@ -24,6 +25,7 @@ extern "C" void journal_initialize() {
     store::watch_transactions_for_trace();
     store::watch_transactions_for_writers();
     store::watch_transactions_for_waiters();
+    projection::watch_subtransactions();
     MarkGUCPrefixReserved("journal");
   });
 }

@@ -87,7 +87,10 @@ Oid Handler::oid() {
   const uint64 now = generation();
   if (generation_ == now) return function_;
   allowed_role_ = InvalidOid;
-  if (name_ != nullptr) function_ = stored_handler(name_, signature_);
+  // A function that was renamed under a running call is still the one.
+  if (name_ != nullptr && !SearchSysCacheExists1(PROCOID, ObjectIdGetDatum(function_))) {
+    function_ = stored_handler(name_, signature_);
+  }
   if (!OidIsValid(function_)) {
     pg::Error(pg::Code::bad_definition, "%s: the function %s is gone", definition_, name_)
         .hint("Create it again, or name another with replace => true.")

@@ -1,6 +1,7 @@
 #include "define/migration.h"
 
 #include "catalog/cache.h"
+#include "define/handlers.h"
 #include "define/soundness.h"
 #include "pg/query.h"
 
@@ -73,6 +74,12 @@ Oid root_of_new_partition(Node* statement) {
 
 }  // namespace
 
+void before_ddl(const EventTriggerData& command) {
+  if (in_own_ddl || is_restoring()) return;
+  const std::string_view tag = GetCommandTagName(command.tag);
+  if (tag.starts_with("ALTER ") || tag.starts_with("DROP ")) note_handlers(command.parsetree);
+}
+
 void after_drop() {
   if (in_own_ddl) return;
   static pg::Query query("SELECT journal_private.note_dropped_objects($1)");
@@ -82,6 +89,7 @@ void after_drop() {
 void after_ddl(const EventTriggerData& command) {
   if (in_own_ddl || is_restoring()) return;
   CommandCounterIncrement();
+  follow_handlers(command.parsetree);
   if (catalog::stored_kinds().empty()) return;
 
   follow_renamed_column(command.parsetree);

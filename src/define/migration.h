@@ -17,6 +17,7 @@ void as_own_ddl(Body&& body) {
   pg::with_value(in_own_ddl, true, body);
 }
 
+void before_ddl(const EventTriggerData& command);
 void after_drop();
 void after_ddl(const EventTriggerData& command);
 

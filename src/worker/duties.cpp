@@ -1,10 +1,13 @@
 #include "worker/duties.h"
 
+#include "projection/follow.h"
+
 namespace journal::worker {
 
 std::span<const background::Duty> duties() {
   static const std::initializer_list<background::Duty> all{
       // One line for each duty.
+      projection::duty(),
   };
   return all;
 }

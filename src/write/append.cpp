@@ -4,6 +4,7 @@
 #include "pg/json.h"
 #include "pg/settings.h"
 #include "pg/transaction.h"
+#include "projection/inline.h"
 #include "store/events.h"
 #include "store/own_write.h"
 #include "store/rows.h"
@@ -44,15 +45,17 @@ Written write_locked(const Request& request, History& history, Jsonb* meta,
   const RowChanges changes = decide(history, events, access);
   if (history.hidden) store::deny_by_policy(kind);
 
-  store::writing(kind, &history.id, [&] {
-    store::insert_events(kind, events, access);
-    change_row(history, changes, access);
-  });
+  projection::store_and_project(kind, events, [&] {
+    store::writing(kind, &history.id, [&] {
+      store::insert_events(kind, events, access);
+      change_row(history, changes, access);
+    });
 
-  for (size_t i = 0; pg::tracing && i < events.size(); ++i) {
-    pg::trace("wrote %s to %s %s as version %lld", pg::clip(events[i].type()), kind.name.data(),
-              pg::clip(history.id.text), static_cast<long long>(events[i].version()));
-  }
+    for (size_t i = 0; pg::tracing && i < events.size(); ++i) {
+      pg::trace("wrote %s to %s %s as version %lld", pg::clip(events[i].type()), kind.name.data(),
+                pg::clip(history.id.text), static_cast<long long>(events[i].version()));
+    }
+  });
   return answer(request, history, events);
 }
 

@@ -1,0 +1,60 @@
+#include "define/projections.h"
+
+#include "projection/follow.h"
+#include "projection/projection.h"
+#include "projection/rebuild.h"
+#include "store/commits.h"
+
+namespace journal::api {
+
+using pg::Call;
+using Text = std::string_view;
+
+Datum define_projection(Call call) {
+  define::define_projection({.name = call.required<Text>(0),
+                             .kinds = call.required<pg::Texts>(1),
+                             .handler = call.required<Text>(2),
+                             .types = call.optional<pg::Texts>(3),
+                             .mode = call.required<Text>(4),
+                             .reset = call.optional<Text>(5),
+                             .backfill = call.required<bool>(6)},
+                            call.required<bool>(7));
+  return Call::done;
+}
+
+Datum drop_projection(Call call) {
+  define::drop_projection(call.required<Text>(0), call.required<bool>(1));
+  return Call::done;
+}
+
+Datum rerun(Call call) {
+  const char* name = call.required<const char*>(0);
+  const auto after_seq = call.required<int64>(1);
+  const auto batch_size = call.required<int32>(2);
+  call.require_at_least(1, after_seq, 0);
+  call.require_at_least(2, batch_size, 1);
+  int64 count = 0;
+  pg::as_procedure(call, "rerun", [&](pg::Batches& batches) {
+    count = projection::rerun(batches, name, after_seq, batch_size);
+  });
+  return call.result_row({count});
+}
+
+Datum rebuild(Call call) {
+  const char* name = call.required<const char*>(0);
+  PreventCommandIfReadOnly("journal.rebuild");
+  pg::as_procedure(call, "rebuild",
+                   [&](pg::Batches& batches) { projection::rebuild(batches, name); });
+  return Call::done;
+}
+
+Datum wait_for(Call call) {
+  return call.result(projection::wait_for(call.required<Text>(0),
+                                          store::deadline_after(call.required<Interval*>(1))));
+}
+
+Datum replaying(Call call) { return call.result(projection::replaying != nullptr); }
+
+Datum projection_lag(Call call) { return call.result(projection::lag(call.required<Text>(0))); }
+
+}  // namespace journal::api

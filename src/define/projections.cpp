@@ -1,0 +1,153 @@
+// A projection is born following a cursor, with its kinds' writers held. An inline one then catches
+// up and is handed to the writers, so each event is either there to be read or projected by its
+// writer. A replaced one goes on from where it stood.
+#include "define/projections.h"
+
+#include "catalog/definition.h"
+#include "pg/compat.h"
+#include "pg/transaction.h"
+#include "projection/cursor.h"
+#include "projection/inline.h"
+#include "projection/locks.h"
+
+namespace journal::define {
+namespace {
+
+using catalog::Kind;
+using projection::Projection;
+using Kinds = std::span<Kind* const>;
+
+[[noreturn]] void refuse(const char* label, const char* fault, const char* hint) {
+  pg::Error(pg::Code::bad_definition, "%s: %s", label, fault).hint("%s", hint).raise();
+}
+
+pg::Texts as_set(pg::Texts some, pg::Texts more = {}) {
+  const auto names = pg::make_array<std::string_view>(some.size() + more.size());
+  std::ranges::copy(more, std::ranges::copy(some, names.begin()).out);
+  std::ranges::sort(names);
+  return names.first(names.size() - std::ranges::unique(names).size());
+}
+
+void check_types(pg::Texts types, Kinds kinds, const char* label) {
+  if (types.empty()) refuse(label, "types is empty", "Pass NULL for every type.");
+  for (const std::string_view type : types) {
+    const auto takes_it = [&](const Kind* kind) { return kind->any_type || kind->find_type(type); };
+    if (std::ranges::none_of(kinds, takes_it)) {
+      refuse(label, psprintf("none of its kinds has the type \"%s\"", pg::clip(type)),
+             "Define the type first, with journal.define_event.");
+    }
+  }
+}
+
+const char* checked_function(std::string_view name, catalog::Signature signature, Kinds kinds,
+                             const char* label) {
+  const Oid function = catalog::find_handler(name, signature, label);
+  for (const Kind* kind : kinds) {
+    if (pg::function_privilege(function, kind->owner) == ACLCHECK_OK) continue;
+    refuse(label,
+           psprintf("the owner of %s may not call %s", kind->name.data(),
+                    catalog::handler_name(function)),
+           "Projections run as the table's owner: grant that role EXECUTE.");
+  }
+  return catalog::handler_name(function);
+}
+
+// The present definition, if any, once the caller has its turn. Only its owner gets to wait.
+const Projection* claim(std::string_view name) {
+  PreventCommandIfReadOnly("a journal definition");
+  if (projection::is_projecting() || projection::is_handling()) {
+    refuse(catalog::label("projection", name), "it cannot change in the middle of a write",
+           "Define and drop projections in a migration.");
+  }
+  const auto owned = [&] {
+    const Projection* found = projection::find(name);
+    if (found != nullptr) projection::require_ownership(found->kinds);
+    return found;
+  };
+  owned();
+  projection::take_turn(name);
+  return owned();
+}
+
+void place_cursor(const ProjectionDefinition& definition, const Projection* before) {
+  if (before != nullptr && before->follows) {
+    const projection::Cursor cursor = projection::cursor_of(*before);
+    return projection::move_cursor(definition.name, cursor.after_seq, cursor.live_after);
+  }
+  const int64 newest =
+      projection::newest_event(definition.kinds, projection::Among::committed_and_own).seq;
+  projection::move_cursor(definition.name, before == nullptr && definition.backfill ? 0 : newest,
+                          newest);
+}
+
+void fill(Projection& defined) {
+  background::with_progress("define_projection", defined.name, [&](background::Progress& progress) {
+    pg::as_new_statement([&] {
+      progress.begin("backfilling",
+                     projection::count_events(defined, projection::cursor_of(defined).after_seq));
+    });
+    projection::stop_following(defined, DT_NOEND, &progress);
+  });
+}
+
+}  // namespace
+
+void define_projection(ProjectionDefinition definition, bool replace) {
+  catalog::check_name("projection", definition.name);
+  const char* label = catalog::label("projection", definition.name);
+  if (definition.mode != "inline" && definition.mode != "async") {
+    refuse(label, psprintf("there is no mode \"%s\"", pg::clip(definition.mode)),
+           "Pass 'inline' or 'async'.");
+  }
+  if (definition.kinds.empty()) refuse(label, "kinds is empty", "Name at least one kind.");
+  definition.kinds = as_set(definition.kinds);
+  projection::require_ownership(definition.kinds);
+  const Kinds kinds = projection::lock_kinds(definition.kinds);
+  if (definition.types) {
+    definition.types = as_set(*definition.types);
+    check_types(*definition.types, kinds, label);
+  }
+  const char* handler =
+      checked_function(definition.handler, projection::handler_signature(), kinds, label);
+  const char* reset = definition.reset
+                          ? checked_function(*definition.reset, projection::reset_signature(),
+                                             kinds.first(1), label)
+                          : nullptr;
+
+  const Projection* before = claim(definition.name);
+  const catalog::Saved saved =
+      catalog::save({.table = "projections",
+                     .label = label,
+                     .key = {{"name", definition.name}},
+                     .given = {{"kinds", definition.kinds},
+                               {"types", definition.types},
+                               {"handler", handler},
+                               {"reset", reset},
+                               {"mode", definition.mode}},
+                     .derived = {{"search_path", pg::current_search_path()}, {"follows", true}}},
+                    replace);
+  if (saved == catalog::Saved::unchanged && !replace) return;
+
+  projection::WriterHold().take(before != nullptr ? as_set(definition.kinds, before->kinds)
+                                                  : definition.kinds);
+  place_cursor(definition, before);
+  CommandCounterIncrement();
+  if (definition.mode == "inline") {
+    fill(projection::named(definition.name));
+  } else {
+    background::wake_at_commit(projection::lane_of(definition.name));
+  }
+}
+
+void drop_projection(std::string_view name, bool if_exists) {
+  if (const Projection* dropped = claim(name)) {
+    projection::WriterHold().take(dropped->kinds);
+    projection::drop_cursor(name);
+  }
+  catalog::remove({.table = "projections",
+                   .label = catalog::label("projection", name),
+                   .key = {{"name", name}}},
+                  if_exists);
+}
+
+}  // namespace journal::define

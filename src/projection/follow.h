@@ -1,0 +1,17 @@
+// Projections behind the writers: the worker's duty, and waiting for it.
+#pragma once
+
+#include "background/duty.h"
+
+namespace journal::projection {
+
+// One lane for each async projection, and for each inline one whose rebuild is not finished.
+background::Duty duty();
+
+// True once the projection has all that is committed now.
+bool wait_for(std::string_view name, TimestampTz deadline);
+
+// How many committed events it has yet to handle. Nothing if there is no such projection.
+std::optional<int64> lag(std::string_view name);
+
+}  // namespace journal::projection

@@ -1,0 +1,55 @@
+// Projections inside the writing transaction.
+//
+// A write that a handler or a trigger makes in the middle of another only joins a queue, which the
+// outermost write works off first in, first out. Otherwise a history's later event could be
+// projected before its earlier one.
+#pragma once
+
+#include "background/wake.h"
+#include "pg/error.h"
+#include "projection/projection.h"
+
+namespace journal::projection {
+
+namespace detail {
+
+struct Audience {
+  pg::Vector<Projection*> inline_ones;  // in name order
+  pg::Vector<background::Lane> lanes;
+  static Audience load(const catalog::Kind& kind);
+};
+
+struct Queue;
+inline Queue* queue = nullptr;
+
+[[noreturn]] void refuse_append(const catalog::Kind& kind);
+void join_queue(std::span<const store::Event> events);
+Queue* make_queue(size_t first_events);
+void work_off(catalog::Kind& kind, std::span<const store::Event> first);
+
+}  // namespace detail
+
+// Runs `store`, which stores the events and all that goes with them, and then their projections.
+// The kind is locked for writing and open. The events are in seq order, of any number of histories.
+template <class Store>
+void store_and_project(catalog::Kind& kind, std::span<const store::Event> events, Store&& store) {
+  if (replaying != nullptr) detail::refuse_append(kind);
+  const detail::Audience& audience = kind.part<detail::Audience>();
+  for (const background::Lane lane : audience.lanes) background::wake_at_commit(lane);
+  if (audience.inline_ones.empty()) return store();
+  if (detail::queue != nullptr) {
+    detail::join_queue(events);
+    return store();
+  }
+  pg::with_value(detail::queue, detail::make_queue(events.size()), [&] {
+    store();
+    detail::work_off(kind, events);
+  });
+}
+
+// Whether events are stored that are not projected yet.
+inline bool is_projecting() { return detail::queue != nullptr; }
+
+void watch_subtransactions();
+
+}  // namespace journal::projection

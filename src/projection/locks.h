@@ -1,0 +1,33 @@
+// The two locks of a projection. Its turn comes first, then the hold on its kinds' writers.
+#pragma once
+
+#include "pg/value.h"
+
+namespace journal::projection {
+
+// Whoever has a projection's turn may change its definition and its cursor. It lasts until the
+// transaction ends.
+void take_turn(std::string_view name);
+bool try_turn(std::string_view name);
+
+// A turn that outlasts commits. An abort ends it.
+void keep_turn(std::string_view name);
+void release_turn(std::string_view name);
+
+// Waits for the open writers of some kinds and keeps new ones out until the transaction ends.
+//
+// New writers queue behind the request, and one that has written to a later kind of the list may be
+// among them. So a try gives up after a while, and the next starts with the kind that was busy and
+// waits longer.
+class WriterHold {
+ public:
+  // False after a pause in which the writers went on.
+  bool try_to_take(pg::Texts kinds);
+  void take(pg::Texts kinds);
+
+ private:
+  int patience_ms_ = 100;
+  size_t first_ = 0;
+};
+
+}  // namespace journal::projection

@@ -1,0 +1,149 @@
+#include "projection/projection.h"
+
+#include "catalog/cache.h"
+#include "catalog/definition.h"
+#include "fold/fold.h"
+#include "pg/query.h"
+#include "pg/settings.h"
+#include "pg/transaction.h"
+#include "store/trace.h"
+
+namespace journal::projection {
+namespace {
+
+using catalog::Kind;
+using store::Event;
+using store::Field;
+
+Projection from_row(const pg::Row& row) {
+  const char* name = row.get<const char*>(0);
+  const char* label = catalog::label("projection", name);
+  std::optional<catalog::Handler> reset;
+  if (const char* function = row.maybe<const char*>(7)) {
+    reset.emplace(function, reset_signature(), label);
+  }
+  return {.name = name,
+          .label = label,
+          .kinds = row.get<pg::Texts>(1),
+          .types = row.maybe<pg::Texts>(2),
+          .is_async = row.get<bool>(3),
+          .follows = row.get<bool>(4),
+          .search_path = row.get<const char*>(5),
+          .handler = {row.get<const char*>(6), handler_signature(), label},
+          .reset = reset,
+          .changed_by = DatumGetTransactionId(row.get<Datum>(8))};
+}
+
+struct Handling {
+  const Projection& projection;
+  const Event& event;
+
+  static void describe(void* argument) {
+    const auto& [projection, event] = *static_cast<Handling*>(argument);
+    errcontext("%s, at version %lld of %s %s", projection.label,
+               static_cast<long long>(event.version()), pg::clip(event.kind()),
+               pg::clip(event.entity_id()));
+  }
+};
+
+}  // namespace
+
+bool Projection::wants(const Kind& kind, std::string_view stored_type) const {
+  if (!types) return true;
+  const auto listed = [&](std::string_view type) {
+    return std::ranges::binary_search(*types, type);
+  };
+  if (listed(stored_type)) return true;
+  const catalog::EventType* type = kind.has_upcasts ? kind.find_type(stored_type) : nullptr;
+  for (; type != nullptr; type = type->upcast_to) {
+    if (listed(type->name)) return true;
+  }
+  return false;
+}
+
+void Projection::handle(const Event& event, Datum argument) {
+  if (pg::tracing) {
+    pg::trace("%s takes version %lld of %s %s", label, static_cast<long long>(event.version()),
+              pg::clip(event.kind()), pg::clip(event.entity_id()));
+  }
+  pg::set_search_path(search_path);
+  const store::Trace caused{.cause_seq = event.seq(),
+                            .correlation_id = *DatumGetUUIDP(event[Field::correlation_id])};
+  store::with_trace(caused, [&] {
+    Handling handling{*this, event};
+    ErrorContextCallback context{error_context_stack, Handling::describe, &handling};
+    error_context_stack = &context;
+    pg::as_new_statement([&] { handler.call({argument}); });
+    error_context_stack = context.previous;
+  });
+}
+
+catalog::Signature handler_signature() {
+  return {{pg::make<Oid>(catalog::event_type()), 1}, VOIDOID};
+}
+
+catalog::Signature reset_signature() { return {{}, InvalidOid}; }
+
+std::span<Projection> all() {
+  static catalog::Cached<pg::Vector<Projection>> cached;
+  return cached.get([] {
+    static pg::Query query(R"(
+      SELECT name, kinds, types, mode = 'async', follows, search_path, handler, reset, xmin
+      FROM journal_private.projections ORDER BY name COLLATE "C")");
+    pg::Vector<Projection> projections;
+    for (const pg::Row& row : query.run({}, pg::Sees::latest)) projections.push_back(from_row(row));
+    return projections;
+  });
+}
+
+Projection* find(std::string_view name) {
+  AcceptInvalidationMessages();
+  const std::span<Projection> projections = all();
+  const auto found = std::ranges::find(projections, name, &Projection::name);
+  return found != projections.end() ? &*found : nullptr;
+}
+
+Projection& named(std::string_view name) {
+  Projection* projection = find(name);
+  if (projection == nullptr) {
+    pg::Error(pg::Code::not_defined, "there is no %s", catalog::label("projection", name))
+        .hint("Define it with journal.define_projection.")
+        .raise();
+  }
+  return *projection;
+}
+
+std::span<Kind*> lock_kinds(pg::Texts names) {
+  const auto kinds = pg::make_array<Kind*>(names.size());
+  std::ranges::transform(names, kinds.begin(), [](std::string_view name) {
+    return &catalog::lock_kind(name, catalog::Intent::read);
+  });
+  return kinds;
+}
+
+void require_ownership(pg::Texts kinds) {
+  for (const Kind* kind : lock_kinds(kinds)) pg::require_ownership(kind->governing().oid);
+}
+
+void refuse_runaway(const char* what, size_t limit) {
+  pg::Error(pg::Code::limit_exceeded, "projections appended %s than %zu events", what, limit)
+      .with("limit", static_cast<int64>(limit))
+      .hint("Look for a projection that handles what it appends, and narrow its types.")
+      .raise();
+}
+
+bool is_handling() {
+  for (const ErrorContextCallback* frame = error_context_stack; frame; frame = frame->previous) {
+    if (frame->callback == Handling::describe) return true;
+  }
+  return false;
+}
+
+Datum as_read(Kind& kind, Event event) {
+  if (kind.has_upcasts) {
+    fold::as_owner(kind, [&](fold::Owner& owner) { fold::upcast(owner, kind, event); });
+  }
+  return event.composite().datum;
+}
+
+}  // namespace journal::projection

@@ -1,0 +1,61 @@
+// A projection's definition, as one backend caches it, and one call of its handler.
+//
+// Each event is handled as the owner of its own kind's table, so a projection may span owners and a
+// table may change hands.
+#pragma once
+
+#include "catalog/handler.h"
+#include "catalog/kind.h"
+#include "store/event.h"
+
+namespace journal::projection {
+
+struct Projection {
+  const char* name;
+  const char* label;
+  pg::Texts kinds;  // in name order
+  std::optional<pg::Texts> types;
+  bool is_async;
+  // Writers leave it to its cursor: it is async, or being rebuilt.
+  bool follows;
+  const char* search_path;
+  catalog::Handler handler;
+  std::optional<catalog::Handler> reset;
+  // The transaction that last changed the definition.
+  TransactionId changed_by;
+
+  // By the stored type, or by any type that it is upcast to.
+  bool wants(const catalog::Kind& kind, std::string_view stored_type) const;
+  // As the kind's owner, with what `as_read` gave for the event.
+  void handle(const store::Event& event, Datum argument);
+};
+
+catalog::Signature handler_signature();
+catalog::Signature reset_signature();
+
+// In name order, and good until the transaction ends. Takes no lock.
+std::span<Projection> all();
+// With all that is committed now. Null if there is none.
+Projection* find(std::string_view name);
+// Raises NOT_DEFINED.
+Projection& named(std::string_view name);
+
+// Locked for reading.
+std::span<catalog::Kind*> lock_kinds(pg::Texts names);
+// Raises 42501 unless the current role has the privileges of each kind's owner.
+void require_ownership(pg::Texts kinds);
+
+// The event as a handler gets it: upcast, and as a journal.event. Inside with_kind.
+Datum as_read(catalog::Kind& kind, store::Event event);
+
+// How many events in a row may each be appended by the handler of the one before.
+constexpr int max_chain = 100;
+[[noreturn]] void refuse_runaway(const char* what, size_t limit);
+
+// Whether a handler is running.
+bool is_handling();
+
+// The projection whose handler is running over old events, if any.
+inline const Projection* replaying = nullptr;
+
+}  // namespace journal::projection

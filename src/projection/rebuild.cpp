@@ -1,0 +1,134 @@
+#include "projection/rebuild.h"
+
+#include "pg/transaction.h"
+#include "projection/cursor.h"
+#include "projection/locks.h"
+#include "store/trace.h"
+
+namespace journal::projection {
+namespace {
+
+using background::Progress;
+
+Projection& owned(const char* name) {
+  Projection& projection = named(name);
+  require_ownership(projection.kinds);
+  return projection;
+}
+
+Projection& resettable(const char* name) {
+  Projection& projection = owned(name);
+  if (!projection.reset) {
+    pg::Error(pg::Code::bad_definition, "%s has no reset", projection.label)
+        .hint("Define it with reset => a function that empties its read model.")
+        .raise();
+  }
+  return projection;
+}
+
+void leave_the_writers(const char* name) {
+  const Projection& projection = resettable(name);
+  background::wake_at_commit(lane_of(name));
+  if (projection.follows) return;
+  WriterHold().take(projection.kinds);
+  start_following(projection);
+}
+
+// In a transaction of its own: with the writers held, a TRUNCATE could deadlock with one that has
+// read the read model.
+void reset(Projection& projection) {
+  const std::optional<Cursor> cursor = find_cursor(projection.name);
+  const int64 live_after = cursor ? std::max(cursor->after_seq, cursor->live_after)
+                                  : newest_event(projection.kinds, Among::committed).seq;
+  const Oid owner = lock_kinds(projection.kinds)[0]->owner;
+  pg::with_value(replaying, &projection, [&] {
+    catalog::as_owner_for_operator(owner, projection.search_path, [&] {
+      store::with_trace({}, [&] { projection.reset->call({}); });
+    });
+  });
+  move_cursor(projection.name, 0, live_after);
+}
+
+// Until the cursor is at `goal` or at the horizon.
+void catch_up(pg::Batches& batches, const char* name, int64 goal, Progress& progress) {
+  for (bool done = false; !done;) {
+    batches.run([&] {
+      Projection& projection = owned(name);
+      Replay batch = next_batch(cursor_of(projection));
+      batch.progress = &progress;
+      done = advance(projection, batch) || batch.after >= goal;
+    });
+  }
+}
+
+void rejoin_the_writers(pg::Batches& batches, const char* name, Progress& progress) {
+  WriterHold hold;
+  for (bool done = false; !done;) {
+    catch_up(batches, name, PG_INT64_MAX, progress);
+    batches.run([&] {
+      done = hold.try_to_take(owned(name).kinds) &&
+             stop_following(owned(name), brief_deadline(), &progress);
+    });
+  }
+}
+
+}  // namespace
+
+int64 rerun(pg::Batches& batches, const char* name, int64 after_seq, int64 batch_size) {
+  Replay replay{.after = after_seq, .max_count = batch_size};
+  background::with_progress("rerun", name, [&](Progress& progress) {
+    replay.progress = &progress;
+    batches.run([&] {
+      const Projection& projection = owned(name);
+      // What the projection has not seen yet is left to the worker.
+      replay.through = projection.follows ? cursor_of(projection).after_seq
+                                          : newest_event(projection.kinds, Among::committed).seq;
+      progress.begin("replaying", count_events(projection, replay.after, replay.through));
+    });
+    for (bool done = false; !done;) {
+      batches.run([&] {
+        take_turn(name);
+        Projection& projection = owned(name);
+        // A rebuild may have begun meanwhile.
+        if (projection.follows) {
+          replay.through = std::min(replay.through, cursor_of(projection).after_seq);
+        }
+        pg::as_new_statement([&] { done = replay.run(projection); });
+      });
+    }
+  });
+  return replay.handled;
+}
+
+void rebuild(pg::Batches& batches, const char* name) {
+  background::with_progress("rebuild", name, [&](Progress& progress) {
+    progress.begin("waiting for writers");
+    batches.run([&] {
+      resettable(name);
+      keep_turn(name);
+      leave_the_writers(name);
+    });
+
+    progress.begin("resetting");
+    batches.run([&] { reset(resettable(name)); });
+
+    bool is_async = false;
+    int64 goal = 0;
+    batches.run([&] {
+      const Projection& projection = owned(name);
+      is_async = projection.is_async;
+      goal = newest_event(projection.kinds, Among::committed).seq;
+      progress.begin("replaying", count_events(projection, 0));
+    });
+    catch_up(batches, name, goal, progress);
+
+    progress.begin("catching up");
+    if (!is_async) rejoin_the_writers(batches, name, progress);
+    batches.run([&] {
+      release_turn(name);
+      background::wake_at_commit(lane_of(name));
+    });
+  });
+}
+
+}  // namespace journal::projection
