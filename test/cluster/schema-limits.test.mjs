@@ -66,9 +66,11 @@ test('a pattern of more characters than PostgreSQL exports colours for', async (
 test('nesting 10,000 deep', async () => {
   const deep = (levels, core = '') => '['.repeat(levels) + core + ']'.repeat(levels);
   const recursive = { anyOf: [{ type: 'array', items: { $ref: '#' } }, { type: 'null' }] };
-  assert.equal(await validateText(recursive, deep(1000)), null);
-  assert.deepEqual(await validateText(recursive, deep(1000, '1')), {
-    path: `$${'[0]'.repeat(1000)}`,
+  // The sanitizer's stack frames are larger. An event may nest 256 levels.
+  const levels = process.env.ASAN_OPTIONS ? 256 : 1000;
+  assert.equal(await validateText(recursive, deep(levels)), null);
+  assert.deepEqual(await validateText(recursive, deep(levels, '1')), {
+    path: `$${'[0]'.repeat(levels)}`,
     expected: 'an array or null',
   });
   // Only a server with a larger stack can parse such a value at all.
@@ -168,7 +170,7 @@ test('slow checks can be cancelled', async () => {
 
 test(
   'a schema gives back its memory, patterns included',
-  { skip: process.env.ASAN_OPTIONS },
+  { skip: process.env.ASAN_OPTIONS && 'the sanitizer holds on to freed memory' },
   async () => {
     const fresh = await cluster.connect();
     const compileMany = () =>

@@ -126,8 +126,9 @@ async function attempt(session, text, values) {
   try {
     return { value: await session.value(text, values) };
   } catch (error) {
-    if (!error.code || error.code.startsWith('XX') || /"cause": "XX/.test(error.detail))
-      throw error;
+    // PostgreSQL's own parser calls a cast from the type unknown an internal error.
+    const hidesInternal = /"cause": "XX/.test(error.detail) && !/from unknown/.test(error.message);
+    if (!error.code || error.code.startsWith('XX') || hidesInternal) throw error;
     await session.query('ROLLBACK TO attempt');
     return { error };
   }
@@ -138,7 +139,8 @@ const rowOf = (session, schema) =>
 
 /** Does by hand to the twin what the definition says. Gives `{error}`, `{rejected}` or `{}`. */
 async function foldTwin(session, definition, event) {
-  const source = `(SELECT ($1::journal.event).*) event`;
+  // OFFSET keeps the planner from evaluating the event in branches that are not taken.
+  const source = `(SELECT ($1::journal.event).* OFFSET 0) event`;
   const ask = (text) =>
     attempt(session, `SELECT (${text}\n) IS TRUE FROM twin.things, ${source}`, [event]);
   const exists = (await rowOf(session, 'twin')) !== null;
