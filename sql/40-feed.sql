@@ -11,3 +11,50 @@ LANGUAGE c STABLE PARALLEL RESTRICTED AS 'MODULE_PATHNAME', 'journal_horizon';
 COMMENT ON FUNCTION journal.horizon IS
   'Every event up to this seq is visible to the calling statement, or never will be.';
 
+CREATE FUNCTION journal_private.events_handler() RETURNS fdw_handler
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'journal_events_handler';
+COMMENT ON FUNCTION journal_private.events_handler IS 'Plans and runs the scans of journal.events.';
+
+CREATE FOREIGN DATA WRAPPER journal_events HANDLER journal_private.events_handler;
+COMMENT ON FOREIGN DATA WRAPPER journal_events IS 'Reads this database''s events for journal.events.';
+CREATE SERVER journal_events FOREIGN DATA WRAPPER journal_events;
+COMMENT ON SERVER journal_events IS 'This database''s events. It connects to nothing.';
+
+CREATE FOREIGN TABLE journal_private.feed (
+  seq bigint,
+  id uuid,
+  kind text,
+  entity_id text,
+  version bigint,
+  type text,
+  data jsonb,
+  meta jsonb,
+  recorded_at timestamptz,
+  command_id uuid,
+  correlation_id uuid,
+  cause_seq bigint,
+  erased_at timestamptz
+) SERVER journal_events;
+COMMENT ON FOREIGN TABLE journal_private.feed IS 'The rows of journal.events.';
+
+CREATE VIEW journal.events AS SELECT * FROM journal_private.feed;
+COMMENT ON VIEW journal.events IS
+  'Every event that you may read. WHERE seq > $1 ORDER BY seq never misses one: seq is NULL while an open transaction could still commit a lower one.';
+GRANT SELECT ON journal.events TO PUBLIC;
+
+CREATE FUNCTION journal_private.refuse_view_write() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  PERFORM journal_private.fail('DIRECT_WRITE', TG_OP || ' on journal.events',
+                               hint => 'Write events with journal.append.');
+END $$;
+COMMENT ON FUNCTION journal_private.refuse_view_write IS 'journal.events is for reading only.';
+
+CREATE TRIGGER journal_read_only INSTEAD OF INSERT OR UPDATE OR DELETE ON journal.events
+FOR EACH ROW EXECUTE FUNCTION journal_private.refuse_view_write();
+
+CREATE FUNCTION journal_private.feed_status(
+  OUT horizon bigint, OUT last_seq bigint, OUT held_by integer, OUT held_since timestamptz)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'journal_feed_status';
+COMMENT ON FUNCTION journal_private.feed_status IS 'The feed''s columns of journal.status.';
+

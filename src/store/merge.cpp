@@ -4,7 +4,7 @@ namespace journal::store {
 namespace {
 
 constexpr auto is_later = [](const auto* left, const auto* right) {
-  return left->seq > right->seq;
+  return left->turn > right->turn;
 };
 
 }  // namespace
@@ -20,8 +20,10 @@ std::span<catalog::Kind*> lock_every_kind() {
   return {kinds.data(), kinds.size()};
 }
 
-MergedScan::MergedScan(std::span<catalog::Kind* const> kinds, int64 after, int64 through)
-    : sources_(pg::make_array<Source>(kinds.size())),
+MergedScan::MergedScan(std::span<catalog::Kind* const> kinds, int64 after, int64 through,
+                       ScanDirection direction)
+    : direction_(direction),
+      sources_(pg::make_array<Source>(kinds.size())),
       queue_(pg::make_array<Source*>(kinds.size())) {
   for (size_t i = 0; i < kinds.size(); ++i) {
     catalog::Kind& kind = *kinds[i];
@@ -31,25 +33,39 @@ MergedScan::MergedScan(std::span<catalog::Kind* const> kinds, int64 after, int64
                    .index = i,
                    .events = kind.events.relation,
                    .table = kind.table.relation};
-    queue_next_of(sources_[i]);
+    if (advance(sources_[i])) queue(sources_[i]);
   }
 }
 
-void MergedScan::queue_next_of(Source& source) {
-  source.slot = source.scan.next();
-  if (source.slot == nullptr) return;
-  slot_getsomeattrs(source.slot, 1);
-  source.seq = DatumGetInt64(source.slot->tts_values[static_cast<int>(Field::seq)]);
+bool MergedScan::advance(Source& source) const {
+  source.slot = source.scan.next(direction_);
+  if (source.slot == nullptr) return false;
+  slot_getallattrs(source.slot);
+  source.turn = direction_ * DatumGetInt64(source.slot->tts_values[static_cast<int>(Field::seq)]);
+  return true;
+}
+
+void MergedScan::queue(Source& source) {
   queue_[queued_++] = &source;
   std::ranges::push_heap(queue_.first(queued_), is_later);
 }
 
-Event* MergedScan::next() {
-  if (current_ != nullptr) queue_next_of(*std::exchange(current_, nullptr));
+TupleTableSlot* MergedScan::next_slot() {
+  if (current_ != nullptr && advance(*current_)) {
+    if (queued_ == 0 || !is_later(current_, queue_[0])) return current_->slot;
+    queue(*current_);
+  }
+  current_ = nullptr;
   if (queued_ == 0) return nullptr;
   std::ranges::pop_heap(queue_.first(queued_), is_later);
   current_ = queue_[--queued_];
-  event_ = Event::of(current_->slot);
+  return current_->slot;
+}
+
+Event* MergedScan::next() {
+  TupleTableSlot* slot = next_slot();
+  if (slot == nullptr) return nullptr;
+  event_ = Event::of(slot);
   return &event_;
 }
 

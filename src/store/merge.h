@@ -13,10 +13,12 @@ std::span<catalog::Kind*> lock_every_kind();
 class MergedScan {
  public:
   // Covers after < raw_seq <= through. To miss nothing, `through` is at most the horizon.
-  MergedScan(std::span<catalog::Kind* const> kinds, int64 after, int64 through);
+  MergedScan(std::span<catalog::Kind* const> kinds, int64 after, int64 through,
+             ScanDirection direction = ForwardScanDirection);
 
   // Null at the end. The event is the caller's to change, and lasts until the next call.
   Event* next();
+  TupleTableSlot* next_slot();
   // Where the last event's kind stands in `kinds`.
   size_t kind_index() const { return current_->index; }
   void close();
@@ -28,10 +30,13 @@ class MergedScan {
     Relation events;
     Relation table;
     TupleTableSlot* slot;
-    int64 seq;
+    // The lowest goes first.
+    int64 turn;
   };
-  void queue_next_of(Source& source);
+  bool advance(Source& source) const;
+  void queue(Source& source);
 
+  ScanDirection direction_;
   std::span<Source> sources_;
   // A heap of the sources that have an event, but for the current one.
   std::span<Source*> queue_;

@@ -1,5 +1,6 @@
 #include "worker/duties.h"
 
+#include "feed/mark.h"
 #include "projection/follow.h"
 
 namespace journal::worker {
@@ -8,6 +9,7 @@ std::span<const background::Duty> duties() {
   static const std::initializer_list<background::Duty> all{
       // One line for each duty.
       projection::duty(),
+      feed::mark_duty(),
   };
   return all;
 }

@@ -1,0 +1,197 @@
+#include "feed/readable.h"
+#include "feed/view.h"
+#include "pg/error.h"
+#include "store/horizon.h"
+#include "store/merge.h"
+
+namespace journal::feed {
+namespace {
+
+using catalog::Field;
+using store::Condition;
+
+bool admits_kind(const Condition& condition, std::string_view name) {
+  if (condition.field != Field::kind) return true;
+  if (!condition.is_array) return pg::view(condition.value) == name;
+  ArrayIterator names = array_create_iterator(DatumGetArrayTypeP(condition.value), 0, nullptr);
+  Datum value = 0;
+  for (bool is_null = false; array_iterate(names, &value, &is_null);) {
+    if (!is_null && pg::view(value) == name) return true;
+  }
+  return false;
+}
+
+int64 integer_in(const Condition& condition) {
+  Oid column = InvalidOid;
+  Oid type = InvalidOid;
+  op_input_types(condition.operation, &column, &type);
+  if (type == INT2OID) return DatumGetInt16(condition.value);
+  return type == INT4OID ? DatumGetInt32(condition.value) : DatumGetInt64(condition.value);
+}
+
+class ViewScan {
+ public:
+  explicit ViewScan(ForeignScanState* node)
+      : node_(node),
+        plan_(ViewPlan::of(castNode(ForeignScan, node->ss.ps.plan)->fdw_private)),
+        operands_(
+            ExecInitExprList(castNode(ForeignScan, node->ss.ps.plan)->fdw_exprs, &node->ss.ps)),
+        memory_(pg::make_context("journal.events")) {}
+
+  TupleTableSlot* next() {
+    if (!is_started_) pg::in_context(memory_, [&] { under_query_snapshot([&] { start(); }); });
+    TupleTableSlot* result = ExecClearTuple(node_->ss.ss_ScanTupleSlot);
+    while (TupleTableSlot* stored = pg::in_context(memory_, [&] { return next_stored(); })) {
+      if (!is_shown(stored)) continue;
+      slot_getallattrs(stored);
+      std::copy_n(stored->tts_values, catalog::field_count, result->tts_values);
+      std::copy_n(stored->tts_isnull, catalog::field_count, result->tts_isnull);
+      constexpr int seq = static_cast<int>(Field::seq);
+      result->tts_isnull[seq] = DatumGetInt64(result->tts_values[seq]) > horizon_.value_or(0);
+      return ExecStoreVirtualTuple(result);
+    }
+    return result;
+  }
+
+  void stop() {
+    if (merged_) merged_->close();
+    if (search_) search_->close();
+    merged_.reset();
+    search_.reset();
+    kinds_ = {};
+    policies_ = {};
+    searched_ = 0;
+    is_started_ = false;
+    MemoryContextReset(memory_);
+  }
+
+ private:
+  template <class Body>
+  void under_query_snapshot(Body&& body) {
+    PushActiveSnapshot(node_->ss.ps.state->es_snapshot);
+    body();
+    PopActiveSnapshot();
+  }
+
+  // False if one is NULL, which no event can meet.
+  bool evaluate_operands() {
+    for (size_t i = 0; i < plan_.conditions.size(); ++i) {
+      bool is_null = false;
+      ExprState* operand = pg::items<ExprState>(operands_)[i];
+      const Datum value = ExecEvalExpr(operand, node_->ss.ps.ps_ExprContext, &is_null);
+      if (is_null) return false;
+      int16 length = 0;
+      bool by_value = false;
+      get_typlenbyval(exprType(reinterpret_cast<Node*>(operand->expr)), &length, &by_value);
+      plan_.conditions[i].value = length == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value))
+                                               : datumCopy(value, by_value, length);
+    }
+    return true;
+  }
+
+  void start() {
+    is_started_ = true;
+    if (!evaluate_operands()) return;
+    if (plan_.reads_seq && !horizon_) horizon_ = store::horizon();
+
+    // The list of kinds must be no older than the snapshot.
+    AcceptInvalidationMessages();
+    for (const catalog::StoredKind& stored : catalog::stored_kinds()) {
+      const auto admits = [&](const Condition& each) { return admits_kind(each, stored.name); };
+      if (!std::ranges::all_of(plan_.conditions, admits)) continue;
+      if (catalog::Kind* kind = lock_if_readable(stored)) {
+        kinds_.push_back(kind);
+        policies_.push_back(Policies(*kind));
+      }
+    }
+    if (plan_.order != NoMovementScanDirection) start_merge();
+  }
+
+  void start_merge() {
+    int64 after = 0;
+    int64 through = plan_.settled_only ? horizon_.value_or(0) : PG_INT64_MAX;
+    for (const Condition& condition : plan_.conditions) {
+      if (condition.field != Field::seq || condition.is_array) continue;
+      const int64 seq = std::max<int64>(integer_in(condition), 0);
+      if (condition.strategy >= BTEqualStrategyNumber) {
+        after = std::max(after, condition.strategy == BTGreaterStrategyNumber ? seq : seq - 1);
+      }
+      if (condition.strategy <= BTEqualStrategyNumber) {
+        through = std::min(through, condition.strategy == BTLessStrategyNumber ? seq - 1 : seq);
+      }
+    }
+    merged_.emplace(std::span(kinds_.data(), kinds_.size()), after, through, plan_.order);
+  }
+
+  TupleTableSlot* next_stored() {
+    if (merged_) return merged_->next_slot();
+    for (; searched_ < kinds_.size(); ++searched_) {
+      if (!search_) {
+        under_query_snapshot([&] { search_.emplace(*kinds_[searched_], plan_.conditions); });
+      }
+      if (TupleTableSlot* slot = search_->next()) return slot;
+      search_->close();
+      search_.reset();
+    }
+    return nullptr;
+  }
+
+  bool is_shown(TupleTableSlot* stored) {
+    Policies& policies = policies_[merged_ ? merged_->kind_index() : searched_];
+    if (!policies.bind()) return true;
+    bool shown = false;
+    under_query_snapshot([&] { shown = policies.show(store::Event::of(stored)); });
+    ResetExprContext(node_->ss.ps.ps_ExprContext);
+    return shown;
+  }
+
+  ForeignScanState* node_;
+  ViewPlan plan_;
+  List* operands_;
+  // Holds what lasts until the next rescan.
+  MemoryContext memory_;
+  std::optional<int64> horizon_;
+
+  bool is_started_ = false;
+  pg::Vector<catalog::Kind*> kinds_;
+  pg::Vector<Policies> policies_;
+  std::optional<store::MergedScan> merged_;
+  std::optional<store::Search> search_;
+  size_t searched_ = 0;
+};
+
+ViewScan& scan_of(ForeignScanState* node) { return *static_cast<ViewScan*>(node->fdw_state); }
+
+void begin(ForeignScanState* node, int /*flags*/) { node->fdw_state = pg::make<ViewScan>(node); }
+
+TupleTableSlot* iterate(ForeignScanState* node) {
+  return pg::boundary([&] { return scan_of(node).next(); });
+}
+
+void stop(ForeignScanState* node) { scan_of(node).stop(); }
+
+void explain(ForeignScanState* node, ExplainState* output) {
+  const ViewPlan plan = ViewPlan::of(castNode(ForeignScan, node->ss.ps.plan)->fdw_private);
+  if (plan.order != NoMovementScanDirection) {
+    ExplainPropertyText("Order", plan.order == ForwardScanDirection ? "seq" : "seq DESC", output);
+  }
+  List* columns = NIL;
+  for (const Condition& condition : plan.conditions) {
+    TupleDesc view = RelationGetDescr(node->ss.ss_currentRelation);
+    columns = list_append_unique_ptr(
+        columns, NameStr(TupleDescAttr(view, static_cast<int>(condition.field))->attname));
+  }
+  if (columns != NIL) ExplainPropertyList("Search By", columns, output);
+}
+
+}  // namespace
+
+void set_view_scanning(FdwRoutine& routine) {
+  routine.BeginForeignScan = begin;
+  routine.IterateForeignScan = iterate;
+  routine.ReScanForeignScan = stop;
+  routine.EndForeignScan = stop;
+  routine.ExplainForeignScan = explain;
+}
+
+}  // namespace journal::feed

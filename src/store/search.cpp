@@ -1,0 +1,106 @@
+#include "store/search.h"
+
+extern "C" {
+#include <catalog/pg_am.h>
+}
+
+namespace journal::store {
+namespace {
+
+using Conditions = std::span<const Condition>;
+
+constexpr int no_use = 0;
+constexpr int best_use = 4;
+
+// How well an index that begins with the condition's column narrows a search.
+int usefulness(const Condition& condition) {
+  if (condition.field == Field::kind) return no_use;
+  if (condition.strategy != BTEqualStrategyNumber) return condition.field == Field::seq ? 2 : 1;
+  return condition.field == Field::seq || condition.field == Field::entity_id ? best_use : 3;
+}
+
+bool applies(const Condition& condition, Relation index, int column) {
+  return index->rd_index->indkey.values[column] == static_cast<int>(condition.field) + 1 &&
+         op_in_opfamily(condition.operation, index->rd_opfamily[column]);
+}
+
+// The planner's own tests: an index may be unfinished, or too new for this snapshot.
+bool is_complete_btree(Relation index) {
+  return index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid &&
+         heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, nullptr) &&
+         (!index->rd_index->indcheckxmin ||
+          TransactionIdPrecedes(HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
+                                TransactionXmin));
+}
+
+Oid choose_index(const catalog::Kind& kind, Conditions conditions) {
+  for (const Condition& condition : conditions) {
+    if (usefulness(condition) < best_use) continue;
+    return condition.field == Field::seq ? kind.seq_index : kind.history_index;
+  }
+  Oid chosen = InvalidOid;
+  int chosen_use = no_use;
+  const List* indexes = RelationGetIndexList(kind.events.relation);
+  for (int i = 0; i < list_length(indexes); ++i) {
+    Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+    for (const Condition& condition : is_complete_btree(index) ? conditions : Conditions{}) {
+      if (usefulness(condition) <= chosen_use || !applies(condition, index, 0)) continue;
+      chosen = RelationGetRelid(index);
+      chosen_use = usefulness(condition);
+    }
+    index_close(index, NoLock);
+  }
+  return chosen;
+}
+
+pg::Vector<ScanKeyData> keys_for(Oid index_oid, Conditions conditions) {
+  pg::Vector<ScanKeyData> keys;
+  Relation index = index_open(index_oid, AccessShareLock);
+  for (int column = 0; column < index->rd_index->indnkeyatts; ++column) {
+    for (const Condition& condition : conditions) {
+      if (!applies(condition, index, column)) continue;
+      int strategy = InvalidStrategy;
+      Oid column_type = InvalidOid;
+      Oid value_type = InvalidOid;
+      get_op_opfamily_properties(condition.operation, index->rd_opfamily[column], false, &strategy,
+                                 &column_type, &value_type);
+      ScanKeyEntryInitialize(&keys.push_back({}), condition.is_array ? SK_SEARCHARRAY : 0,
+                             static_cast<AttrNumber>(column + 1), strategy, value_type,
+                             index->rd_indcollation[column], get_opcode(condition.operation),
+                             condition.value);
+    }
+  }
+  index_close(index, NoLock);
+  return keys;
+}
+
+}  // namespace
+
+Search::Search(catalog::Kind& kind, Conditions conditions)
+    : events_(kind.events.relation = table_open(kind.events.oid, NoLock)) {
+  if (const Oid index = choose_index(kind, conditions); OidIsValid(index)) {
+    const pg::Vector<ScanKeyData> keys = keys_for(index, conditions);
+    by_index_.emplace(kind.events, index, std::span(keys.data(), keys.size()));
+  } else {
+    by_table_ = table_beginscan(events_, GetActiveSnapshot(), 0, nullptr);
+    slot_ = MakeSingleTupleTableSlot(kind.events.columns, table_slot_callbacks(events_));
+  }
+}
+
+TupleTableSlot* Search::next() {
+  if (by_index_) return by_index_->next();
+  CHECK_FOR_INTERRUPTS();
+  return table_scan_getnextslot(by_table_, ForwardScanDirection, slot_) ? slot_ : nullptr;
+}
+
+void Search::close() {
+  if (by_index_) {
+    by_index_->close();
+  } else {
+    ExecDropSingleTupleTableSlot(slot_);
+    table_endscan(by_table_);
+  }
+  table_close(events_, NoLock);
+}
+
+}  // namespace journal::store
