@@ -1,5 +1,6 @@
 #include "feed/load.h"
 
+#include "feed/snapshot.h"
 #include "pg/function.h"
 
 namespace journal::api {
@@ -20,5 +21,21 @@ Datum load(Call call) {
 }
 
 Datum version(Call call) { return call.result(feed::version(call.required<Text>(0), call.any(1))); }
+
+Datum save_snapshot(Call call) {
+  const feed::SavedState saved{call.required<int64>(2), call.required<Jsonb*>(3)};
+  call.require_at_least(2, saved.version, 1);
+  feed::save_snapshot(call.required<Text>(0), call.any(1), call.required<int32>(4), saved);
+  return Call::done;
+}
+
+Datum load_snapshot(Call call) {
+  const pg::ResultSet result = call.result_set();
+  if (const auto saved =
+          feed::load_snapshot(call.required<Text>(0), call.any(1), call.required<int32>(2))) {
+    result.add({saved->version, saved->state});
+  }
+  return Call::done;
+}
 
 }  // namespace journal::api

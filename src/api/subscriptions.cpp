@@ -1,0 +1,60 @@
+#include "feed/poll.h"
+#include "store/commits.h"
+
+namespace journal::api {
+
+using pg::Call;
+using Text = std::string_view;
+
+Datum subscribe(Call call) {
+  const feed::Filter filter{call.optional<pg::Texts>(1), call.optional<pg::Texts>(2),
+                            call.required<int32>(3)};
+  const auto after_seq = call.required<int64>(4);
+  call.require_at_least(3, filter.partitions, 1);
+  call.require_at_least(4, after_seq, 0);
+  feed::subscribe(call.required<Text>(0), filter, after_seq);
+  return Call::done;
+}
+
+Datum unsubscribe(Call call) {
+  feed::unsubscribe(call.required<Text>(0), call.required<bool>(1));
+  return Call::done;
+}
+
+Datum poll(Call call) {
+  auto* wait = call.required<Interval*>(3);
+  const Interval none{};
+  if (DatumGetBool(
+          DirectFunctionCall2(interval_lt, PointerGetDatum(wait), PointerGetDatum(&none)))) {
+    call.refuse(3, "may not be negative");
+  }
+  const feed::Poll request{.name = call.required<Text>(0),
+                           .partition = call.required<int32>(1),
+                           .max_count = call.required<int32>(2),
+                           .deadline = store::deadline_after(wait)};
+  call.require_at_least(1, request.partition, 0);
+  call.require_at_least(2, request.max_count, 1);
+  feed::poll(request, call.result_set());
+  return Call::done;
+}
+
+Datum checkpoint(Call call) {
+  const auto seq = call.required<int64>(1);
+  const auto partition = call.required<int32>(2);
+  call.require_at_least(1, seq, 0);
+  call.require_at_least(2, partition, 0);
+  return call.result(feed::checkpoint(call.required<Text>(0), partition, seq));
+}
+
+Datum partition_of(Call call) {
+  const auto partitions = call.required<int32>(1);
+  call.require_at_least(1, partitions, 1);
+  return call.result(feed::partition_of(call.required<Text>(0), partitions));
+}
+
+Datum subscription_states(Call call) {
+  feed::list_subscriptions(call.result_set());
+  return Call::done;
+}
+
+}  // namespace journal::api
