@@ -7,7 +7,8 @@ SOURCES := $(sort $(wildcard src/*/*.cpp))
 FRAGMENTS := $(sort $(wildcard sql/[0-9]*.sql))
 
 MODULE_big = journal
-OBJS = $(OBJDIR)/shim.o $(SOURCES:src/%.cpp=$(OBJDIR)/%.o)
+OBJS = $(OBJDIR)/shim.o $(filter-out $(HTTP_OBJS),$(SOURCES:src/%.cpp=$(OBJDIR)/%.o))
+HTTP_OBJS = $(OBJDIR)/http/magic.o $(OBJDIR)/http/client.o
 DATA_built = build/journal--$(EXTVERSION).sql
 EXTRA_CLEAN = build results regression.diffs regression.out
 
@@ -17,7 +18,7 @@ PG_CFLAGS = $(COMMON_FLAGS)
 WARNINGS = -Wextra -Wno-missing-field-initializers
 PG_CXXFLAGS = -std=c++20 $(WARNINGS) -fvisibility=hidden -fno-plt $(COMMON_FLAGS)
 COMMON_FLAGS = -fdebug-prefix-map=$(CURDIR)=. $(if $(WERROR),-Werror) $(EXTRA_FLAGS)
-SHLIB_LINK = -lstdc++ -lcurl
+SHLIB_LINK = -lstdc++
 
 # PGXS's bitcode rule ignores PG_CXXFLAGS, so it cannot compile C++20.
 override with_llvm = no
@@ -65,6 +66,19 @@ build/objects: FORCE
 $(OBJDIR)/shim.o $(OBJDIR)/api/entries.o: build/entries.inc
 $(shlib): build/objects
 
+# A library of its own, so that only the process that sends webhooks loads libcurl.
+HTTP_LIBRARY = $(OBJDIR)/journal_http$(DLSUFFIX)
+$(HTTP_LIBRARY): $(HTTP_OBJS)
+	$(CXX) $(CXXFLAGS) -shared -o $@ $^ $(LDFLAGS) $(LDFLAGS_SL) -lcurl
+
+all: $(HTTP_LIBRARY)
+install: install-http
+install-http: $(HTTP_LIBRARY) installdirs-lib
+	$(INSTALL_SHLIB) $< '$(DESTDIR)$(pkglibdir)/'
+uninstall: uninstall-http
+uninstall-http:
+	rm -f '$(DESTDIR)$(pkglibdir)/$(notdir $(HTTP_LIBRARY))'
+
 # A stamp per file, which the object's dependencies outdate, so a second run checks only what changed.
 TIDY_SOURCES = $(SOURCES)
 tidy: $(TIDY_SOURCES:src/%.cpp=$(OBJDIR)/%.tidy)
@@ -80,5 +94,5 @@ installcheck:
 	@set -e; for name in $(basename $(notdir $(wildcard test/specs/*.spec))); do \
 	  $(pg_isolation_regress_installcheck) $(CHECK_OPTIONS) --outputdir=. $$name; done
 
-.PHONY: FORCE installcheck tidy
--include $(OBJS:.o=.d)
+.PHONY: FORCE install-http uninstall-http installcheck tidy
+-include $(OBJS:.o=.d) $(HTTP_OBJS:.o=.d)

@@ -68,6 +68,22 @@ inline std::optional<Oid> sql_json_result([[maybe_unused]] Node* node) {
   return std::nullopt;
 }
 
+// The caller must free it, after an error too.
+inline WaitEventSet* make_wait_set(int capacity) {
+#if PG_VERSION_NUM >= 170000
+  return CreateWaitEventSet(nullptr, capacity);
+#else
+  return CreateWaitEventSet(CurrentMemoryContext, capacity);
+#endif
+}
+
+// The raw side of pg_b64_encode and pg_b64_decode.
+#if PG_VERSION_NUM >= 180000
+using Base64Byte = uint8;
+#else
+using Base64Byte = char;
+#endif
+
 // Tree walkers take `bool (*)(Node*, void*)` from 16 on, and an unprototyped function before.
 using Walker = bool (*)(Node*, void*);
 using Mutator = Node* (*)(Node*, void*);

@@ -44,6 +44,7 @@ extern "C" {
 #include <miscadmin.h>
 #include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
+#include <storage/latch.h>
 #include <storage/lmgr.h>
 #include <utils/acl.h>
 #include <utils/array.h>

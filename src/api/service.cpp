@@ -1,0 +1,24 @@
+#include "webhook/service.h"
+
+#include "pg/function.h"
+
+namespace journal::api {
+
+using pg::Call;
+using Text = std::string_view;
+
+Datum define_service(Call call) {
+  webhook::define_service({.name = call.required<Text>(0),
+                           .url = call.required<Text>(1),
+                           .secret = call.optional<Text>(2),
+                           .headers = call.required<Jsonb*>(3)},
+                          call.required<bool>(4));
+  return Call::done;
+}
+
+Datum drop_service(Call call) {
+  webhook::drop_service(call.required<Text>(0), call.required<bool>(1));
+  return Call::done;
+}
+
+}  // namespace journal::api
