@@ -9,9 +9,9 @@
 namespace journal::projection {
 namespace {
 
-// A row that one transaction updates again and again gets slower each time, so batches are small.
-constexpr int64 batch_events = 250;
-constexpr int batch_ms = 200;
+// Long beside a commit, and short because a row gets slower with each update in one transaction.
+constexpr int batch_ms = 25;
+constexpr int hold_ms = 200;
 
 void set_follows(std::string_view name, bool follows) {
   static pg::Query query("UPDATE journal_private.projections SET follows = $2 WHERE name = $1");
@@ -70,8 +70,7 @@ Replay next_batch(const Cursor& cursor) {
   return {.after = cursor.after_seq,
           .through = store::horizon(),
           .live_after = cursor.live_after,
-          .max_count = batch_events,
-          .deadline = brief_deadline()};
+          .deadline = background::due_in(batch_ms)};
 }
 
 bool advance(Projection& projection, Replay& batch) {
@@ -112,6 +111,6 @@ bool stop_following(Projection& projection, TimestampTz deadline, background::Pr
   return true;
 }
 
-TimestampTz brief_deadline() { return background::due_in(batch_ms); }
+TimestampTz brief_deadline() { return background::due_in(hold_ms); }
 
 }  // namespace journal::projection
