@@ -4,7 +4,7 @@
 #include "define/projections.h"
 
 #include "catalog/definition.h"
-#include "pg/compat.h"
+#include "define/listeners.h"
 #include "pg/transaction.h"
 #include "projection/cursor.h"
 #include "projection/inline.h"
@@ -13,44 +13,7 @@
 namespace journal::define {
 namespace {
 
-using catalog::Kind;
 using projection::Projection;
-using Kinds = std::span<Kind* const>;
-
-[[noreturn]] void refuse(const char* label, const char* fault, const char* hint) {
-  pg::Error(pg::Code::bad_definition, "%s: %s", label, fault).hint("%s", hint).raise();
-}
-
-pg::Texts as_set(pg::Texts some, pg::Texts more = {}) {
-  const auto names = pg::make_array<std::string_view>(some.size() + more.size());
-  std::ranges::copy(more, std::ranges::copy(some, names.begin()).out);
-  std::ranges::sort(names);
-  return names.first(names.size() - std::ranges::unique(names).size());
-}
-
-void check_types(pg::Texts types, Kinds kinds, const char* label) {
-  if (types.empty()) refuse(label, "types is empty", "Pass NULL for every type.");
-  for (const std::string_view type : types) {
-    const auto takes_it = [&](const Kind* kind) { return kind->any_type || kind->find_type(type); };
-    if (std::ranges::none_of(kinds, takes_it)) {
-      refuse(label, psprintf("none of its kinds has the type \"%s\"", pg::clip(type)),
-             "Define the type first, with journal.define_event.");
-    }
-  }
-}
-
-const char* checked_function(std::string_view name, catalog::Signature signature, Kinds kinds,
-                             const char* label) {
-  const Oid function = catalog::find_handler(name, signature, label);
-  for (const Kind* kind : kinds) {
-    if (pg::function_privilege(function, kind->owner) == ACLCHECK_OK) continue;
-    refuse(label,
-           psprintf("the owner of %s may not call %s", kind->name.data(),
-                    catalog::handler_name(function)),
-           "Projections run as the table's owner: grant that role EXECUTE.");
-  }
-  return catalog::handler_name(function);
-}
 
 // The present definition, if any, once the caller has its turn. Only its owner gets to wait.
 const Projection* claim(std::string_view name) {

@@ -1,0 +1,48 @@
+#include "define/listeners.h"
+
+#include "pg/compat.h"
+#include "pg/error.h"
+
+namespace journal::define {
+
+void refuse(const char* label, const char* fault, const char* hint) {
+  pg::Error(pg::Code::bad_definition, "%s: %s", label, fault).hint("%s", hint).raise();
+}
+
+pg::Texts as_set(pg::Texts some, pg::Texts more) {
+  const auto names = pg::make_array<std::string_view>(some.size() + more.size());
+  std::ranges::copy(more, std::ranges::copy(some, names.begin()).out);
+  std::ranges::sort(names);
+  return names.first(names.size() - std::ranges::unique(names).size());
+}
+
+void check_types(pg::Texts types, Kinds kinds, const char* label) {
+  if (types.empty()) refuse(label, "types is empty", "Pass NULL for every type.");
+  for (const std::string_view type : types) {
+    const auto takes_it = [&](const catalog::Kind* kind) {
+      return kind->any_type || kind->find_type(type);
+    };
+    if (std::ranges::none_of(kinds, takes_it)) {
+      refuse(label,
+             psprintf("%s the type \"%s\"",
+                      kinds.size() == 1 ? "its kind does not have" : "none of its kinds has",
+                      pg::clip(type)),
+             "Define the type first, with journal.define_event.");
+    }
+  }
+}
+
+const char* checked_function(std::string_view name, catalog::Signature signature, Kinds kinds,
+                             const char* label) {
+  const Oid function = catalog::find_handler(name, signature, label);
+  for (const catalog::Kind* kind : kinds) {
+    if (pg::function_privilege(function, kind->owner) == ACLCHECK_OK) continue;
+    refuse(label,
+           psprintf("the owner of %s may not call %s", kind->name.data(),
+                    catalog::handler_name(function)),
+           "It runs as the table's owner: grant that role EXECUTE.");
+  }
+  return catalog::handler_name(function);
+}
+
+}  // namespace journal::define
