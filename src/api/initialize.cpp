@@ -3,6 +3,7 @@
 #include "background/wake.h"
 #include "catalog/cache.h"
 #include "catalog/kind.h"
+#include "effect/failure.h"
 #include "pg/error.h"
 #include "pg/settings.h"
 #include "projection/inline.h"
@@ -20,6 +21,7 @@ extern "C" void journal_initialize() {
     // First, so that its callback runs last: a worker wakes to a commit that is complete.
     background::watch_transactions();
     store::define_answer_settings();
+    effect::define_setting();
     catalog::watch_invalidations();
     catalog::watch_kinds();
     store::watch_transactions_for_trace();

@@ -4,6 +4,7 @@
 #include "catalog/definition.h"
 #include "catalog/handler.h"
 #include "command/definition.h"
+#include "effect/effect.h"
 #include "pg/error.h"
 #include "pg/query.h"
 #include "projection/projection.h"
@@ -25,6 +26,7 @@ struct HandlerColumn {
 constexpr auto handler_columns = std::to_array<HandlerColumn>({
     {"projection", "projections", "handler", projection::handler_signature, true},
     {"projection", "projections", "reset", projection::reset_signature, true},
+    {"effect", "effects", "handler", effect::handler_signature, true},
     {"command", "commands", "handler", [] { return command::handler_signature; }, false},
 });
 

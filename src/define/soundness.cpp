@@ -1,6 +1,7 @@
 #include "define/soundness.h"
 
 #include "catalog/meta.h"
+#include "effect/enqueue.h"
 #include "fold/row_json.h"
 #include "pg/error.h"
 #include "pg/json.h"
@@ -19,6 +20,7 @@ Jsonb* check(Kind& kind) {
   fold::as_owner(kind, [&](fold::Owner& owner) {
     fold::Expression::compile(owner, &kind, fold::json_from_event, meta.erased, meta.search_path,
                               "erased of meta");
+    effect::check_schedules(owner, kind);
     owner.meet({.formats = true, .locale = true, .user_code = true}, pg::safe_search_path);
     if (kind.has_table())
       defaults = fold::columns_json(kind, program.start, program.starts_from_default);

@@ -4,6 +4,7 @@
 #include "catalog/definition.h"
 #include "pg/error.h"
 #include "pg/query.h"
+#include "store/commits.h"
 
 namespace journal::effect {
 namespace {
@@ -30,6 +31,14 @@ Effect effect_of(const pg::Row& row) {
 }
 
 }  // namespace
+
+void Effect::wake_at_commit() const {
+  if (is_for_application()) {
+    store::wake_waiters_at_commit();
+  } else {
+    background::wake_at_commit(lane);
+  }
+}
 
 std::span<const Effect> all_effects() {
   static catalog::Cached<std::span<Effect>> effects;

@@ -29,6 +29,9 @@ struct Effect {
 
   // Its jobs are looked up by their history.
   bool follows_histories() const { return ordered || !cancel_on.empty(); }
+  bool is_for_application() const { return handler == nullptr && service == nullptr; }
+  // Once this transaction has committed, whoever runs its jobs looks at them again.
+  void wake_at_commit() const;
 };
 
 // In name order, and good until the transaction ends.

@@ -10,6 +10,13 @@ extern "C" {
 
 namespace journal::effect {
 
+void define_setting() {
+  DefineCustomIntVariable("journal.retry_delay", "How long a job waits after its first failure.",
+                          "Each further failure triples it.", &first_retry_ms, first_retry_ms, 1,
+                          static_cast<int>(USECS_PER_HOUR / 1000), PGC_USERSET, GUC_UNIT_MS,
+                          nullptr, nullptr, nullptr);
+}
+
 int64 backoff_us(int32 attempts) {
   const double first = first_retry_ms * 1000.0;
   const double full =
@@ -23,8 +30,9 @@ void note_error(Job& job, std::string_view error) {
   initStringInfo(&text);
   while (!error.empty()) {
     const auto window = static_cast<int>(std::min<size_t>(error.size(), MAX_MULTIBYTE_CHAR_LEN));
-    const int length =
-        error[0] == '\0' ? -1 : pg_encoding_verifymbchar(GetDatabaseEncoding(), error.data(), window);
+    const int length = error[0] == '\0'
+                           ? -1
+                           : pg_encoding_verifymbchar(GetDatabaseEncoding(), error.data(), window);
     const std::string_view character = length > 0 ? error.substr(0, length) : "?";
     if (text.len + character.size() > max_bytes) break;
     appendBinaryStringInfo(&text, character.data(), static_cast<int>(character.size()));

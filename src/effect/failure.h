@@ -7,6 +7,7 @@ namespace journal::effect {
 
 // journal.retry_delay
 inline int first_retry_ms = 1000;
+void define_setting();
 
 // Three times as long after each attempt, up to an hour, less a random part of up to a half.
 int64 backoff_us(int32 attempts);

@@ -52,6 +52,7 @@ struct Job {
   Ticket ticket() const { return {id, attempt}; }
   int32 attempts_used() const { return attempt - forgiven; }
   bool is_claimed() const { return hold != Hold::none && hold != Hold::suspect; }
+  bool is_held_by(const Ticket& ticket) const { return attempt == ticket.attempt && is_claimed(); }
   bool is_leased() const { return hold == Hold::leased || hold == Hold::cancelled; }
 };
 

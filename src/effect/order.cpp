@@ -20,14 +20,14 @@ bool is_scheduled(const Effect& effect, const Job& job, TimestampTz now) {
          job.run_at > now;
 }
 
-Turn take_turn(JobTable& table, const Effect& effect, Job& job, TimestampTz now) {
+bool take_turn(JobTable& table, const Effect& effect, Job& job, TimestampTz now) {
   const std::optional<Job> before = neighbour(table, effect, job, BackwardScanDirection, now);
-  if (!before) return Turn::now;
+  if (!before) return true;
   // Locking a job that is running would hold up its holder's answer.
-  if (before->is_claimed() || !table.try_lock(*before) || !table.try_lock(job)) return Turn::later;
+  if (before->is_claimed() || !table.try_lock(*before) || !table.try_lock(job)) return false;
   job.state = State::held;
   table.update_locked(job);
-  return Turn::held;
+  return false;
 }
 
 void let_next_go(JobTable& table, const Effect& effect, const Job& removed) {
@@ -40,7 +40,7 @@ void let_next_go(JobTable& table, const Effect& effect, const Job& removed) {
     next->state = State::queued;
     if (table.update(*next)) break;
   }
-  background::wake_at_commit(effect.lane);
+  effect.wake_at_commit();
 }
 
 }  // namespace journal::effect

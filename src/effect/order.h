@@ -17,10 +17,8 @@ constexpr int64 front_of_line = 0;
 // Its `run_at` has not come, so it holds nothing back.
 bool is_scheduled(const Effect& effect, const Job& job, TimestampTz now);
 
-enum class Turn : uint8_t { now, later, held };
-
-// For a due job, which is not locked yet.
-Turn take_turn(JobTable& table, const Effect& effect, Job& job, TimestampTz now);
+// For a due job, which is not locked yet. False if it must wait.
+bool take_turn(JobTable& table, const Effect& effect, Job& job, TimestampTz now);
 
 // Call it after removing a job.
 void let_next_go(JobTable& table, const Effect& effect, const Job& removed);

@@ -24,26 +24,19 @@ Bookmark& bookmark_of(const Effect& effect) {
   return bookmark;
 }
 
-auto is_running(const Ticket& ticket, const Effect& effect) {
-  return [&](const Job& job) {
-    return job.effect == effect.number && job.attempt == ticket.attempt && job.is_claimed();
-  };
-}
-
-void trace(const Effect& effect, const Job& job, const char* what) {
-  if (!pg::tracing) return;
-  pg::trace("job of %s for %s %s version %lld, attempt %d: %s", effect.name.data(),
-            effect.kind.data(), pg::clip(pg::view(job.entity_id)),
-            static_cast<long long>(job.version), job.attempt, what);
-}
-
 }  // namespace
+
+bool shows_job(catalog::Kind& kind, const store::Access& access, Datum entity_id, int64 seq) {
+  return kind.has_table() ? access.shows_row(catalog::read_id(kind, entity_id))
+                          : access.shows_stream_event(seq);
+}
 
 Queue::Queue(const Effect& effect, catalog::Kind& kind, JobTable& table)
     : effect_(effect),
       kind_(kind),
       table_(table),
       access_(kind),
+      is_policed_(access_.is_policed()),
       now_(GetCurrentTimestamp()),
       scratch_(pg::make_context("journal job")) {
   table_.look_again();
@@ -54,6 +47,17 @@ void Queue::close() {
   events_.close();
   MemoryContextDelete(scratch_);
   CommandCounterIncrement();
+}
+
+void Queue::trace(const Job& job, const char* what) const {
+  if (!pg::tracing) return;
+  pg::trace("job of %s for %s %s version %lld, attempt %d: %s", effect_.name.data(),
+            effect_.kind.data(), pg::clip(pg::view(job.entity_id)),
+            static_cast<long long>(job.version), job.attempt, what);
+}
+
+bool Queue::shows(const Job& job) const {
+  return !is_policed_ || shows_job(kind_, access_, job.entity_id, job.seq);
 }
 
 std::optional<Job> Queue::next_due_job() {
@@ -69,7 +73,8 @@ std::optional<Job> Queue::next_due_job() {
     if (std::optional<Job> job = JobTable::next(due_)) {
       if (std::exchange(has_found_job_, true)) return job;
       bookmark.run_at = job->run_at;
-      if (pass_ == Pass::from_start) bookmark.good_until = now_ + 50 * (GetCurrentTimestamp() - now_);
+      if (pass_ == Pass::from_start)
+        bookmark.good_until = now_ + 50 * (GetCurrentTimestamp() - now_);
       return job;
     }
     pass_ = pass_ == Pass::from_bookmark && bookmark_ != DT_NOBEGIN ? Pass::from_start : Pass::over;
@@ -86,19 +91,15 @@ bool Queue::take_over(Job& job) {
     job.hold = Hold::none;
     return true;
   }
-  if (!record_failure(job, error)) elog(ERROR, "a locked job was changed");
+  fail_locked(job, error);
   return false;
 }
 
 Job* Queue::lock_next_due() {
   const auto consider = [&](Job& job) {
-    if (access_.is_policed()) {
-      const std::optional<store::Event> event = stored_event(job);
-      if (!event || !access_.shows(*event)) return false;
-    }
-    const Turn turn = effect_.ordered ? take_turn(table_, effect_, job, now_) : Turn::now;
-    has_held_jobs_ |= turn == Turn::held;
-    return turn == Turn::now && table_.try_lock(job) && (!job.is_leased() || take_over(job));
+    if (!shows(job)) return false;
+    if (effect_.ordered && !take_turn(table_, effect_, job, now_)) return false;
+    return table_.try_lock(job) && (!job.is_leased() || take_over(job));
   };
   return pg::in_context(scratch_, [&]() -> Job* {
     for (;;) {
@@ -148,14 +149,14 @@ bool Queue::lease(Job& job, int64 lease_us) {
     if (raised != nullptr) error = error_text(*raised);
   }
   if (!stored || error != nullptr) {
-    if (!record_failure(job, error)) elog(ERROR, "a locked job was changed");
+    fail_locked(job, error);
     return false;
   }
   job.hold = Hold::leased;
   job.run_at = now_ + lease_us;
   if (effect_.ordered) job.place = front_of_line;
   table_.update_locked(job);
-  trace(effect_, job, "claimed");
+  trace(job, "claimed");
   claimed_ = {job.ticket(), *stored};
   return true;
 }
@@ -185,34 +186,32 @@ bool Queue::record_failure(Job& job, std::string_view error, std::optional<int64
   if (effect_.ordered) job.place = front_of_line;
   if (!table_.update(job)) return false;
   if (pg::tracing) {
-    trace(effect_, job,
+    trace(job,
           psprintf("%s: %s", is_last ? "dead" : "failed", pg::clip(pg::view(job.last_error), 200)));
   }
   return true;
 }
 
+void Queue::fail_locked(Job& job, std::string_view error, Hold hold) {
+  if (!record_failure(job, error, {}, hold)) elog(ERROR, "a locked job was changed");
+}
+
 bool Queue::finish(const Ticket& ticket) {
-  const std::optional<Job> finished = table_.change(ticket.job_id, is_running(ticket, effect_),
-                                                    [&](const Job& job) { return remove(job); });
-  if (finished) trace(effect_, *finished, "done");
+  const std::optional<Job> finished = change(ticket, [&](const Job& job) { return remove(job); });
+  if (finished) trace(*finished, "done");
   return finished.has_value();
 }
 
 bool Queue::fail(const Ticket& ticket, std::string_view error, std::optional<int64> delay_us) {
-  return table_
-      .change(ticket.job_id, is_running(ticket, effect_),
-              [&](Job& job) { return record_failure(job, error, delay_us); })
-      .has_value();
+  return change(ticket, [&](Job& job) { return record_failure(job, error, delay_us); }).has_value();
 }
 
 bool Queue::extend(const Ticket& ticket, int64 lease_us) {
-  return table_
-      .change(ticket.job_id, is_running(ticket, effect_),
-              [&](Job& job) {
-                job.run_at = GetCurrentTimestamp() + lease_us;
-                return table_.update(job);
-              })
-      .has_value();
+  const auto prolong = [&](Job& job) {
+    job.run_at = GetCurrentTimestamp() + lease_us;
+    return table_.update(job);
+  };
+  return change(ticket, prolong).has_value();
 }
 
 void Queue::end_leases(int64 lease_us) {

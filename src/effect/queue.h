@@ -50,21 +50,29 @@ class Queue {
 
   // The next due job whose turn it is, locked. It is good until the next call.
   Job* lock_next_due();
-  // Records a failed attempt of a job that was read, or locked. False if it has changed since.
-  [[nodiscard]] bool record_failure(Job& job, std::string_view error,
-                                    std::optional<int64> delay_us = {}, Hold hold = Hold::none);
+  void fail_locked(Job& job, std::string_view error, Hold hold = Hold::none);
+  // False if the job has changed since it was read.
   [[nodiscard]] bool remove(const Job& job);
-  // As stored. It is good until the next call.
-  std::optional<store::Event> stored_event(const Job& job);
-  // Raises if the event is gone or its upcast fails.
+  // JobTable::change, for a job whose running attempt this is.
+  template <class Change>
+  std::optional<Job> change(const Ticket& ticket, Change&& change) {
+    return table_.change(
+        ticket.job_id, [&](const Job& job) { return job.is_held_by(ticket); }, change);
+  }
+  // As its type reads today, and good until the next call. Raises if it cannot be read.
   store::Event event(const Job& job);
+  bool shows(const Job& job) const;
+  // For the table's owner.
+  void ignore_policies() { is_policed_ = false; }
+  void trace(const Job& job, const char* what) const;
 
   const Effect& effect() const { return effect_; }
   catalog::Kind& kind() const { return kind_; }
+  const store::Access& access() const { return access_; }
   JobTable& table() const { return table_; }
   TimestampTz now() const { return now_; }
-  // It has marked jobs as held, and so has locks until the transaction ends.
-  bool has_held_jobs() const { return has_held_jobs_; }
+  // Until the transaction ends. Even a claim that finds nothing may have put jobs aside.
+  bool has_locked_jobs() const { return table_.has_locks(); }
 
  private:
   template <class Body>
@@ -72,6 +80,9 @@ class Queue {
   Queue(const Effect& effect, catalog::Kind& kind, JobTable& table);
   void close();
   std::optional<Job> next_due_job();
+  std::optional<store::Event> stored_event(const Job& job);
+  bool record_failure(Job& job, std::string_view error, std::optional<int64> delay_us,
+                      Hold hold = Hold::none);
   bool take_over(Job& job);
   bool lease(Job& job, int64 lease_us);
 
@@ -79,6 +90,7 @@ class Queue {
   catalog::Kind& kind_;
   JobTable& table_;
   store::Access access_;
+  bool is_policed_;
   TimestampTz now_;
   MemoryContext scratch_;
   Cursor due_;
@@ -86,7 +98,6 @@ class Queue {
   enum class Pass : uint8_t { not_begun, from_bookmark, from_start, over } pass_ = Pass::not_begun;
   TimestampTz bookmark_ = DT_NOBEGIN;
   bool has_found_job_ = false;
-  bool has_held_jobs_ = false;
   Job current_{};
   Claimed claimed_{};
 };
@@ -104,5 +115,21 @@ void with_queue(const Effect& effect, Body&& body) {
     });
   });
 }
+
+// Calls `body(queue, job)` if there is such a job.
+template <class Body>
+void with_job(const pg_uuid_t& job_id, Body&& body) {
+  std::optional<Job> job;
+  JobTable::use([&](JobTable& table) {
+    table.look_again();
+    job = table.find(job_id);
+  });
+  AcceptInvalidationMessages();
+  const Effect* effect = job ? find_effect(job->effect) : nullptr;
+  if (effect != nullptr) with_queue(*effect, [&](Queue& queue) { body(queue, *job); });
+}
+
+// Whether the policies show the job's event.
+bool shows_job(catalog::Kind& kind, const store::Access& access, Datum entity_id, int64 seq);
 
 }  // namespace journal::effect

@@ -44,6 +44,11 @@ Job job_in(TupleTableSlot* slot) {
 
 }  // namespace
 
+Oid jobs_relation() {
+  static catalog::PrivateRelation jobs("jobs");
+  return jobs.oid();
+}
+
 void Cursor::seek(Relation table, Oid index, Snapshot snapshot, std::span<ScanKeyData> keys) {
   const auto count = static_cast<int>(keys.size());
   UnregisterSnapshot(std::exchange(snapshot_, RegisterSnapshot(snapshot)));
@@ -75,8 +80,7 @@ void Cursor::close() {
 
 // Indexes are told by their columns, because REINDEX CONCURRENTLY puts new ones in their place.
 JobTable::JobTable() {
-  static catalog::PrivateRelation jobs("jobs");
-  table_ = table_open(jobs.oid(), RowExclusiveLock);
+  table_ = table_open(jobs_relation(), RowExclusiveLock);
   List* oids = RelationGetIndexList(table_);
   for (int i = 0; i < list_length(oids); ++i) {
     Relation index = indexes_.push_back(index_open(list_nth_oid(oids, i), RowExclusiveLock));
@@ -216,6 +220,7 @@ bool JobTable::try_lock(const Job& job) {
   const TM_Result result = table_tuple_lock(table_, &location, snapshot(), row_slot(), command(),
                                             LockTupleExclusive, LockWaitSkip, 0, &failure);
   ExecClearTuple(old_row_);
+  has_locks_ |= result == TM_Ok;
   return result == TM_Ok;
 }
 
@@ -240,8 +245,9 @@ void JobTable::update_locked(Job& job) {
 bool JobTable::remove(const Job& job) {
   ItemPointerData location = job.location;
   TM_FailureData failure;
-  return table_tuple_delete(table_, &location, command(), snapshot(), InvalidSnapshot, true,
-                            &failure, false) == TM_Ok;
+  removal_ = table_tuple_delete(table_, &location, command(), snapshot(), InvalidSnapshot, true,
+                                &failure, false);
+  return removal_ == TM_Ok;
 }
 
 bool JobTable::is_written_by_this_transaction(const Job& job) {

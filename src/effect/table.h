@@ -51,10 +51,13 @@ class JobTable {
   void insert(Job& job);
   // Does not wait. False also if another transaction holds the row.
   bool try_lock(const Job& job);
+  bool has_locks() const { return has_locks_; }
   [[nodiscard]] bool update(Job& job);
   // For a row that try_lock has locked.
   void update_locked(Job& job);
   [[nodiscard]] bool remove(const Job& job);
+  // The last remove was refused because this transaction had changed the row.
+  bool was_own_change() const { return removal_ == TM_SelfModified; }
   bool is_written_by_this_transaction(const Job& job);
 
   // Applies `change(job)`, which returns the result of an update or a remove, to the newest
@@ -85,9 +88,13 @@ class JobTable {
   Snapshot snapshot_ = nullptr;
   TupleTableSlot* new_row_ = nullptr;
   TupleTableSlot* old_row_ = nullptr;
+  bool has_locks_ = false;
+  TM_Result removal_ = TM_Ok;
   Cursor one_;
   Cursor line_;
   ScanDirection direction_ = ForwardScanDirection;
 };
+
+Oid jobs_relation();
 
 }  // namespace journal::effect

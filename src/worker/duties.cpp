@@ -1,5 +1,6 @@
 #include "worker/duties.h"
 
+#include "effect/runner.h"
 #include "feed/mark.h"
 #include "projection/follow.h"
 
@@ -9,6 +10,7 @@ std::span<const background::Duty> duties() {
   static const std::initializer_list<background::Duty> all{
       // One line for each duty.
       projection::duty(),
+      effect::handler_duty(),
       feed::mark_duty(),
   };
   return all;

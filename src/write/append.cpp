@@ -1,5 +1,6 @@
 #include "write/append.h"
 
+#include "effect/enqueue.h"
 #include "fold/row_json.h"
 #include "pg/json.h"
 #include "pg/settings.h"
@@ -49,6 +50,7 @@ Written write_locked(const Request& request, History& history, Jsonb* meta,
     store::writing(kind, &history.id, [&] {
       store::insert_events(kind, events, access);
       change_row(history, changes, access);
+    effect::queue_jobs(kind, events);
     });
 
     for (size_t i = 0; pg::tracing && i < events.size(); ++i) {

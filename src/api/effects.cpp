@@ -1,0 +1,107 @@
+#include "define/effects.h"
+
+#include "effect/effect.h"
+#include "effect/operate.h"
+#include "effect/outside.h"
+#include "effect/runner.h"
+
+namespace journal::api {
+
+using pg::Call;
+using Text = std::string_view;
+
+namespace {
+
+effect::Ticket ticket_of(Call call) {
+  return {*call.required<pg_uuid_t*>(0), call.required<int32>(1)};
+}
+
+std::optional<int64> microseconds(Call call, int position, int64 minimum) {
+  const Interval* interval = call.optional<Interval*>(position);
+  if (interval == nullptr) return std::nullopt;
+  const std::optional<int64> length = effect::microseconds_in(*interval);
+  if (!length || *length < minimum) {
+    call.refuse(position, minimum > 0 ? "must be above 0 and at most 100 years"
+                                      : "must be between 0 and 100 years");
+  }
+  return length;
+}
+
+}  // namespace
+
+Datum define_effect(Call call) {
+  define::define_effect({.name = call.required<Text>(0),
+                         .kind = call.required<Text>(1),
+                         .handler = call.optional<Text>(2),
+                         .types = call.optional<pg::Texts>(3),
+                         .service = call.optional<Text>(4),
+                         .max_attempts = call.required<int32>(5),
+                         .timeout = call.required<Interval*>(6),
+                         .ordered = call.required<bool>(7),
+                         .run_at = call.optional<const char*>(8),
+                         .cancel_on = call.optional<pg::Texts>(9)},
+                        call.required<bool>(10));
+  return Call::done;
+}
+
+Datum drop_effect(Call call) {
+  define::drop_effect(call.required<Text>(0), call.required<bool>(1));
+  return Call::done;
+}
+
+Datum claim(Call call) {
+  call.required<Interval*>(3);
+  const effect::ClaimRequest request{
+      .effect = call.required<Text>(0),
+      .max_count = call.required<int32>(1),
+      .lease_us = microseconds(call, 2, 1),
+      .wait_until = GetCurrentTimestamp() + microseconds(call, 3, 0).value_or(0)};
+  call.require_at_least(1, request.max_count, 0);
+  effect::claim(request, call.result_set());
+  return Call::done;
+}
+
+Datum ack(Call call) { return call.result(effect::ack(ticket_of(call))); }
+
+Datum nack(Call call) {
+  return call.result(
+      effect::nack(ticket_of(call), call.required<Text>(2), microseconds(call, 3, 0)));
+}
+
+Datum extend(Call call) {
+  return call.result(effect::extend(ticket_of(call), microseconds(call, 2, 1)));
+}
+
+Datum drain(Call call) {
+  const auto batch_size = call.required<int32>(0);
+  call.require_at_least(0, batch_size, 1);
+  effect::Tally tally;
+  pg::as_procedure(call, "drain",
+                   [&](pg::Batches& batches) { tally = effect::drain(batches, batch_size); });
+  return call.result_row({tally.done, tally.failed});
+}
+
+Datum retry(Call call) { return call.result(effect::retry(*call.required<pg_uuid_t*>(0))); }
+
+Datum discard(Call call) { return call.result(effect::discard(*call.required<pg_uuid_t*>(0))); }
+
+Datum pause_effect(Call call) {
+  effect::set_paused(call.required<Text>(0), true);
+  return Call::done;
+}
+
+Datum resume_effect(Call call) {
+  effect::set_paused(call.required<Text>(0), false);
+  return Call::done;
+}
+
+Datum sight_of_jobs(Call call) {
+  return CharGetDatum(static_cast<char>(effect::sight_of(call.required<Text>(0))));
+}
+
+Datum may_see_job(Call call) {
+  return call.result(effect::may_see_job(call.required<Text>(0), call.required<Datum>(1),
+                                         call.required<int64>(2)));
+}
+
+}  // namespace journal::api

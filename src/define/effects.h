@@ -1,0 +1,23 @@
+#pragma once
+
+#include "pg/value.h"
+
+namespace journal::define {
+
+struct EffectDefinition {
+  std::string_view name;
+  std::string_view kind;
+  std::optional<std::string_view> handler;
+  std::optional<pg::Texts> types;
+  std::optional<std::string_view> service;
+  int32 max_attempts;
+  const Interval* timeout;
+  bool ordered;
+  const char* run_at;
+  std::optional<pg::Texts> cancel_on;
+};
+
+void define_effect(EffectDefinition definition, bool replace);
+void drop_effect(std::string_view name, bool if_exists);
+
+}  // namespace journal::define

@@ -1,0 +1,99 @@
+#include "effect/operate.h"
+
+#include "catalog/definition.h"
+#include "effect/queue.h"
+#include "pg/query.h"
+
+namespace journal::effect {
+namespace {
+
+template <class Applies, class Change>
+bool change_as_owner(const char* verb, const pg_uuid_t& job_id, Applies&& applies,
+                     Change&& change) {
+  PreventCommandIfReadOnly(verb);
+  bool has_changed = false;
+  with_job(job_id, [&](Queue& queue, const Job& /*job*/) {
+    pg::require_ownership(queue.kind().governing().oid);
+    has_changed = queue.table()
+                      .change(job_id, applies, [&](Job& job) { return change(queue, job); })
+                      .has_value();
+    queue.effect().wake_at_commit();
+  });
+  return has_changed;
+}
+
+}  // namespace
+
+bool retry(const pg_uuid_t& job_id) {
+  const TimestampTz now = GetCurrentTimestamp();
+  return change_as_owner(
+      "journal.retry", job_id, [](const Job& job) { return !job.is_claimed(); },
+      [&](Queue& queue, Job& job) {
+        // Attempts go on counting, so that no earlier holder's answer is taken for a new one's.
+        if (job.state == State::dead) job.forgiven = job.attempt;
+        job.state = State::queued;
+        job.run_at = std::min(job.run_at, now);
+        return queue.table().update(job);
+      });
+}
+
+bool discard(const pg_uuid_t& job_id) {
+  return change_as_owner(
+      "journal.discard", job_id, [](const Job& /*job*/) { return true; },
+      [](Queue& queue, const Job& job) { return queue.remove(job); });
+}
+
+void set_paused(std::string_view name, bool paused) {
+  const auto owned = [&]() -> const Effect& {
+    AcceptInvalidationMessages();
+    const Effect* effect = find_effect(name);
+    if (effect == nullptr) refuse_unknown_effect(name);
+    pg::require_ownership(catalog::lock_kind(effect->kind, catalog::Intent::read).governing().oid);
+    return *effect;
+  };
+  // Only the owner gets to wait.
+  owned();
+  catalog::take_turn("effects");
+  owned().wake_at_commit();
+  static pg::Query query(
+      "UPDATE journal_private.effects SET paused = $2 WHERE name = $1 AND paused <> $2");
+  query.run({name, paused}, pg::Sees::latest_for_write);
+}
+
+void clear_errors(std::string_view kind, Datum entity_id) {
+  for (const Effect& effect : all_effects()) {
+    if (effect.kind != kind) continue;
+    JobTable::use([&](JobTable& table) {
+      table.look_again();
+      table.seek_line(effect.number, entity_id, PG_INT64_MIN, ForwardScanDirection);
+      while (const std::optional<Job> found = table.next_in_line()) {
+        table.change(
+            found->id, [](const Job& job) { return job.last_error != 0; },
+            [&](Job& job) {
+              job.last_error = 0;
+              return table.update(job);
+            });
+      }
+    });
+  }
+  CommandCounterIncrement();
+}
+
+Sight sight_of(std::string_view kind_name) {
+  catalog::Kind* kind = catalog::find_kind(kind_name, catalog::Intent::read);
+  if (kind == nullptr) return Sight::none;
+  const store::Access access(*kind);
+  if (!access.has_any(ACL_SELECT)) return Sight::none;
+  return access.is_policed() ? Sight::some : Sight::all;
+}
+
+bool may_see_job(std::string_view kind_name, Datum entity_id, int64 seq) {
+  bool is_shown = false;
+  catalog::with_kind(kind_name, catalog::Intent::read, [&](catalog::Kind& kind) {
+    const store::Access access(kind);
+    is_shown = access.has_any(ACL_SELECT) && shows_job(kind, access, entity_id, seq);
+  });
+  return is_shown;
+}
+
+}  // namespace journal::effect

@@ -1,0 +1,138 @@
+#include "effect/outside.h"
+
+#include "background/origin.h"
+#include "catalog/definition.h"
+#include "effect/queue.h"
+#include "pg/transaction.h"
+#include "store/commits.h"
+
+namespace journal::effect {
+namespace {
+
+void require_worker(const store::Access& access) {
+  access.require_any(ACL_SELECT);
+  access.require_any(store::any_write);
+}
+
+const Effect& claimable(std::string_view name) {
+  AcceptInvalidationMessages();
+  const Effect* effect = find_effect(name);
+  if (effect == nullptr) refuse_unknown_effect(name);
+  if (!effect->is_for_application()) {
+    pg::Error(pg::Code::invalid_data, "the background worker runs the jobs of %s",
+              catalog::label("effect", name))
+        .about(effect->kind)
+        .hint("Only an effect with neither handler nor service can be claimed.")
+        .raise();
+  }
+  return *effect;
+}
+
+// With `run_at`, a job may fall due ahead of one that another claim has just taken, unseen. So
+// such an effect's claims take turns.
+struct ClaimTurn {
+  LOCKTAG tag{};
+  bool is_needed;
+
+  explicit ClaimTurn(const Effect& effect) : is_needed(effect.ordered && effect.run_at != nullptr) {
+    SET_LOCKTAG_OBJECT(tag, MyDatabaseId, jobs_relation(), effect.number, 1);
+  }
+  bool try_take() const {
+    return !is_needed || LockAcquire(&tag, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
+  }
+  void give_up() const {
+    if (is_needed) LockRelease(&tag, ExclusiveLock, false);
+  }
+};
+
+void add_row(const pg::ResultSet& result, const Claimed& claimed) {
+  std::array<Datum, 2 + catalog::field_count> values{PointerGetDatum(&claimed.ticket.job_id),
+                                                     Int32GetDatum(claimed.ticket.attempt)};
+  std::array<bool, values.size()> nulls{};
+  std::ranges::copy(claimed.event.values, values.begin() + 2);
+  std::ranges::copy(claimed.event.nulls, nulls.begin() + 2);
+  result.add(values.data(), nulls.data());
+}
+
+int32 claim_due(Queue& queue, const ClaimRequest& request, const pg::ResultSet& result) {
+  const ClaimTurn turn(queue.effect());
+  if (!turn.try_take()) return 0;
+  const int64 lease_us = request.lease_us.value_or(queue.effect().timeout_us);
+  int32 count = 0;
+  for (; count < request.max_count; ++count) {
+    const Claimed* claimed = queue.claim_next(lease_us);
+    if (claimed == nullptr) break;
+    add_row(result, *claimed);
+  }
+  if (count == 0) turn.give_up();
+  return count;
+}
+
+// Returns when to look again, which is DT_NOBEGIN if it claimed something. May bring `deadline`
+// forward.
+TimestampTz look(const ClaimRequest& request, const pg::ResultSet& result, TimestampTz& deadline) {
+  const Effect& effect = claimable(request.effect);
+  TimestampTz next = DT_NOEND;
+  with_queue(effect, [&](Queue& queue) {
+    require_worker(queue.access());
+    background::warn_unless_activated();
+    if (effect.paused || !background::is_activated()) return;
+    if (request.max_count == 0 || claim_due(queue, request, result) > 0) {
+      next = DT_NOBEGIN;
+    } else if (deadline > queue.now()) {
+      next = queue.next_due();
+    }
+    // Whoever cancels or retries those jobs would wait as long as this does.
+    if (queue.has_locked_jobs()) deadline = std::min(deadline, queue.now() + USECS_PER_SEC);
+  });
+  return next;
+}
+
+template <class Answer>
+bool answer_for(const char* verb, const Ticket& ticket, Answer&& answer) {
+  PreventCommandIfReadOnly(verb);
+  bool is_taken = false;
+  with_job(ticket.job_id, [&](Queue& queue, const Job& job) {
+    require_worker(queue.access());
+    is_taken = queue.effect().is_for_application() && queue.shows(job) && answer(queue);
+  });
+  return is_taken;
+}
+
+}  // namespace
+
+void claim(const ClaimRequest& request, const pg::ResultSet& result) {
+  PreventCommandIfReadOnly("journal.claim");
+  TimestampTz deadline = request.wait_until;
+  MemoryContext scratch = pg::make_context("journal claim");
+  for (;;) {
+    std::optional<store::Ticket> commits;
+    if (deadline > GetCurrentTimestamp()) commits = store::Ticket::take();
+    TimestampTz next = DT_NOEND;
+    pg::in_context(scratch,
+                   [&] { pg::as_new_statement([&] { next = look(request, result, deadline); }); });
+    MemoryContextReset(scratch);
+    if (next == DT_NOBEGIN || !commits) break;
+    if (!commits->wait_until(std::min(next, deadline)) && next > deadline) break;
+  }
+  MemoryContextDelete(scratch);
+}
+
+bool ack(const Ticket& ticket) {
+  return answer_for("journal.ack", ticket, [&](Queue& queue) { return queue.finish(ticket); });
+}
+
+bool nack(const Ticket& ticket, std::string_view error, std::optional<int64> delay_us) {
+  return answer_for("journal.nack", ticket, [&](Queue& queue) {
+    queue.effect().wake_at_commit();
+    return queue.fail(ticket, error, delay_us);
+  });
+}
+
+bool extend(const Ticket& ticket, std::optional<int64> lease_us) {
+  return answer_for("journal.extend", ticket, [&](Queue& queue) {
+    return queue.extend(ticket, lease_us.value_or(queue.effect().timeout_us));
+  });
+}
+
+}  // namespace journal::effect
