@@ -3,6 +3,7 @@
 #include "pg/query.h"
 #include "pg/transaction.h"
 #include "projection/cursor.h"
+#include "store/merge.h"
 
 namespace journal::projection {
 
@@ -90,6 +91,17 @@ void project(Kind& kind, std::span<const Event> events, MemoryContext scratch) {
   });
 }
 
+void project_waiting(MemoryContext scratch) {
+  for (size_t i = 0; i < queue->waiting.size(); ++i) {
+    Event event = queue->waiting[i].event;
+    queue->chain = queue->waiting[i].chain;
+    catalog::with_kind(event.kind(), catalog::Intent::write, [&](Kind& its_kind) {
+      project(its_kind, {&event, 1}, scratch);
+    });
+    each_pointer(event, [](Datum value, int /*length*/) { pfree(DatumGetPointer(value)); });
+  }
+}
+
 }  // namespace
 
 Audience Audience::load(const Kind& kind) {
@@ -135,14 +147,20 @@ void detail::join_queue(std::span<const Event> events) {
 void detail::work_off(Kind& kind, std::span<const Event> first) {
   MemoryContext scratch = pg::make_context("journal projection");
   project(kind, first, scratch);
-  for (size_t i = 0; i < queue->waiting.size(); ++i) {
-    Event event = queue->waiting[i].event;
-    queue->chain = queue->waiting[i].chain;
-    catalog::with_kind(event.kind(), catalog::Intent::write, [&](Kind& its_kind) {
-      project(its_kind, {&event, 1}, scratch);
-    });
-    each_pointer(event, [](Datum value, int /*length*/) { pfree(DatumGetPointer(value)); });
-  }
+  project_waiting(scratch);
+  MemoryContextDelete(scratch);
+}
+
+void detail::work_off_stored(pg::Texts kinds, SeqRange first) {
+  MemoryContext scratch = pg::make_context("journal projection");
+  pg::as_new_statement([&] {
+    store::each_merged_event(lock_kinds(kinds), first.after, first.through,
+                             [&](Kind& kind, const Event& event) {
+                               project(kind, {&event, 1}, scratch);
+                               return true;
+                             });
+  });
+  project_waiting(scratch);
   MemoryContextDelete(scratch);
 }
 

@@ -11,6 +11,12 @@
 
 namespace journal::projection {
 
+// The events with after < seq <= through.
+struct SeqRange {
+  int64 after;
+  int64 through;
+};
+
 namespace detail {
 
 struct Audience {
@@ -26,6 +32,15 @@ inline Queue* queue = nullptr;
 void join_queue(std::span<const store::Event> events);
 Queue* make_queue(size_t first_events);
 void work_off(catalog::Kind& kind, std::span<const store::Event> first);
+void work_off_stored(pg::Texts kinds, SeqRange first);
+
+// Returns whether the kind has inline projections.
+inline bool announce_write(catalog::Kind& kind) {
+  if (replaying != nullptr) refuse_append(kind);
+  const Audience& audience = kind.part<Audience>();
+  for (const background::Lane lane : audience.lanes) background::wake_at_commit(lane);
+  return !audience.inline_ones.empty();
+}
 
 }  // namespace detail
 
@@ -33,10 +48,7 @@ void work_off(catalog::Kind& kind, std::span<const store::Event> first);
 // The kind is locked for writing and open. The events are in seq order, of any number of histories.
 template <class Store>
 void store_and_project(catalog::Kind& kind, std::span<const store::Event> events, Store&& store) {
-  if (replaying != nullptr) detail::refuse_append(kind);
-  const detail::Audience& audience = kind.part<detail::Audience>();
-  for (const background::Lane lane : audience.lanes) background::wake_at_commit(lane);
-  if (audience.inline_ones.empty()) return store();
+  if (!detail::announce_write(kind)) return store();
   if (detail::queue != nullptr) {
     detail::join_queue(events);
     return store();
@@ -45,6 +57,23 @@ void store_and_project(catalog::Kind& kind, std::span<const store::Event> events
     store();
     detail::work_off(kind, events);
   });
+}
+
+// The same for up to `count` events, more than memory holds, outside any other write. `store`
+// returns their SeqRange, and they are read back. The kinds are locked for writing.
+template <class Store>
+void store_many_and_project(pg::Texts kinds, size_t count, Store&& store) {
+  pg::Vector<std::string_view> projected;
+  for (const std::string_view name : kinds) {
+    catalog::Kind& kind = catalog::lock_kind(name, catalog::Intent::write);
+    if (detail::announce_write(kind)) projected.push_back(name);
+  }
+  if (projected.empty()) {
+    store();
+    return;
+  }
+  pg::with_value(detail::queue, detail::make_queue(count),
+                 [&] { detail::work_off_stored(projected, store()); });
 }
 
 // Whether events are stored that are not projected yet.
