@@ -5,6 +5,7 @@
 #include "pg/role.h"
 #include "pg/settings.h"
 #include "pg/uuid.h"
+#include "projection/inline.h"
 #include "store/own_write.h"
 #include "store/trace.h"
 
@@ -16,20 +17,39 @@ using catalog::Kind;
 class Import {
  public:
   Import(Contents contents, Sorter& sorter, background::Progress& progress)
-      : kinds_(contents.kinds), seqs_(contents.rows), sorter_(sorter), progress_(progress) {}
+      : kinds_(contents.kinds),
+        rows_(contents.rows),
+        seqs_(contents.rows),
+        sorter_(sorter),
+        progress_(progress) {}
 
   int64 run() {
-    write_kinds_from(0);
+    pg::as_table_owner(other_owner().value_or(GetUserId()), [&] {
+      projection::store_many_and_project(kinds_, rows_, [&] {
+        write_kinds_from(0);
+        progress_.begin("projecting");
+        return projection::SeqRange{seqs_.after(), seqs_.through()};
+      });
+    });
     return written_;
   }
 
  private:
+  // If there is one, the projections too must leave nothing behind that would run as the caller.
+  std::optional<Oid> other_owner() const {
+    for (const std::string_view name : kinds_) {
+      const Oid owner = catalog::lock_kind(name, catalog::Intent::write).owner;
+      if (owner != GetUserId()) return owner;
+    }
+    return std::nullopt;
+  }
+
   // Each kind's statement stays open until the later kinds are written, so that foreign keys and
   // other AFTER triggers see all rows, whichever way they point.
   void write_kinds_from(uint32 index) {
     if (index == kinds_.size()) return;
     check_stack_depth();
-    catalog::with_kind(kinds_[index]->name, catalog::Intent::write, [&](Kind& kind) {
+    catalog::with_kind(kinds_[index], catalog::Intent::write, [&](Kind& kind) {
       pg::as_table_owner(kind.owner, [&] {
         store::writing(kind, nullptr, [&] {
           write_kind(kind, index);
@@ -53,7 +73,8 @@ class Import {
     MemoryContextDelete(scratch);
   }
 
-  std::span<Kind*> kinds_;
+  pg::Texts kinds_;
+  int64 rows_;
   SeqBlock seqs_;
   Sorter& sorter_;
   background::Progress& progress_;
@@ -64,6 +85,11 @@ class Import {
 
 int64 import_from(Oid source) {
   PreventCommandIfReadOnly("journal.import");
+  if (projection::is_projecting()) {
+    ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                    errmsg("journal.import cannot run inside a write that has projections")));
+  }
+  // Raises 42P01 if there is no such relation.
   pg::owner_of(source);
   const char* name = pg::qualified_name(source);
   int64 written = 0;

@@ -130,7 +130,11 @@ class Reader {
   }
 
   std::optional<int64> at() const { return at_; }
-  Contents contents() const { return {kinds_, rows_}; }
+  Contents contents() const {
+    const auto names = pg::make_array<std::string_view>(kinds_.size());
+    std::ranges::transform(kinds_, names.begin(), &Kind::name);
+    return {names, rows_};
+  }
 
  private:
   Jsonb* json(Column column, Datum value) const {

@@ -9,7 +9,7 @@ namespace journal::importing {
 
 struct Contents {
   // Locked for writing, and the caller's own.
-  std::span<catalog::Kind*> kinds;
+  pg::Texts kinds;
   int64 rows;
 };
 

@@ -100,6 +100,22 @@ SELECT is(after($$UPDATE household SET data = '8' WHERE position = 3$$, 'househo
 SELECT is(journal.import('household'), 3::bigint, 'in both directions');
 SELECT results_eq('SELECT pet, version FROM owners', 'VALUES (7::bigint, 2)', 'two spellings are one history');
 
+-- Projections
+CREATE TABLE seen (n serial, what text);
+CREATE FUNCTION see(event journal.event) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO seen (what) VALUES (concat_ws(' ', event.kind, event.entity_id, event.version));
+  IF event.type = 'Placed' THEN PERFORM journal.append('log', 'p', 'Echo'); END IF;
+END $$;
+SELECT journal.define_projection('seen', '{order,log}', 'see', backfill => false);
+CREATE TABLE mixed (position, kind, entity_id, type, data) AS VALUES
+  (1, 'order', 'q', 'Placed', '{"total": 1}'), (2, 'log', 'p', 'T', '{}'), (3, 'order', 'p', 'Placed', '{"total": 1}'),
+  (4, 'order', 'q', 'Paid', '{}');
+SELECT is(journal.import('mixed'), written, 'an import with a projection') FROM unnest('{4,0}'::bigint[]) written;
+SELECT is(ARRAY(SELECT what FROM seen ORDER BY n), '{order q 1, log p 1, order p 1, order q 2, log p 2, log p 3}',
+  'which gets each event once, in position order, and then what it appended');
+SELECT journal.drop_projection('seen');
+
 -- Roles
 CREATE ROLE import_owner;
 CREATE ROLE import_writer;
