@@ -1,5 +1,6 @@
 #include "store/answers.h"
 
+#include "background/wake.h"
 #include "catalog/cache.h"
 #include "catalog/limits.h"
 #include "pg/error.h"
@@ -159,7 +160,8 @@ std::optional<Answer> find_latest_answer(const AnswerKey& key) {
 }
 
 void save_answer(const AnswerKey& key, const Answer& answer) {
-  const pg::Instant expires_at{GetCurrentTimestamp() + ttl_seconds * USECS_PER_SEC};
+  const TimestampTz now = GetCurrentTimestamp();
+  const pg::Instant expires_at{now + ttl_seconds * USECS_PER_SEC};
   insert({key.scope, &key.digest, expires_at, &answer.request, answer.erased, answer.content,
           answer.version, answer.seq, answer.event_count, answer.histories, answer.readable});
 
@@ -167,6 +169,18 @@ void save_answer(const AnswerKey& key, const Answer& answer) {
   constexpr int saves_per_sweep = 16;
   static uint64 saves = 0;
   if (saves++ % saves_per_sweep == 0) remove_expired_answers(4 * saves_per_sweep);
+
+  // The worker removes the last ones, and may not know yet that there are any.
+  static TimestampTz told_worker_at = 0;
+  if (now - told_worker_at < USECS_PER_MINUTE) return;
+  background::review_at_commit();
+  told_worker_at = now;
+}
+
+std::optional<TimestampTz> next_answer_expiry() {
+  static pg::Query query("SELECT min(expires_at) FROM journal_private.answers");
+  const auto next = query.run()[0].maybe<pg::Instant>(0);
+  return next ? std::optional(next->microseconds) : std::nullopt;
 }
 
 void erase_answers(std::string_view kind, std::string_view entity_id) {

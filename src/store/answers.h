@@ -67,6 +67,9 @@ void erase_answers(std::string_view kind, std::string_view entity_id);
 // Removes up to `limit` without waiting for anyone, and returns how many.
 int remove_expired_answers(int limit);
 
+// Unset if no answer is stored.
+std::optional<TimestampTz> next_answer_expiry();
+
 void define_answer_settings();
 
 }  // namespace journal::store

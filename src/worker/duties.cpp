@@ -3,6 +3,7 @@
 #include "effect/runner.h"
 #include "feed/mark.h"
 #include "projection/follow.h"
+#include "write/expiry.h"
 
 namespace journal::worker {
 
@@ -12,6 +13,7 @@ std::span<const background::Duty> duties() {
       projection::duty(),
       effect::handler_duty(),
       feed::mark_duty(),
+      write::expiry_duty,
   };
   return all;
 }
