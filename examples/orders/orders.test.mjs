@@ -38,7 +38,9 @@ test('orders are placed, paid and cancelled', () =>
     await run('shop', 'cancel_order', { id: 'o-2' });
 
     assert.deepEqual(
-      await shop.column(`SELECT type || ' by ' || (meta->>'actor') FROM journal.load('order', 'o-2')`),
+      await shop.column(
+        `SELECT type || ' by ' || (meta->>'actor') FROM journal.load('order', 'o-2')`,
+      ),
       ['OrderPlaced by c-1', 'OrderCancelled by shop'],
     );
   }));

@@ -52,6 +52,11 @@ SELECT is(journal.run('x', '{"a": null}'), '{}', 'replace');
 SELECT journal.drop_command('x'), journal.drop_command('x', if_exists => true);
 SELECT is(failure($$ SELECT journal.run('x') $$)->>'message', 'NOT_DEFINED: there is no command "x"', 'drop');
 
+ALTER FUNCTION script RENAME TO renamed;
+SELECT is(journal.run('script', '["1"]'), '"1"', 'a renamed handler is followed');
+SELECT matches(failure('DROP FUNCTION renamed')->>'message', '^BAD_DEFINITION: command "script"', 'and cannot be dropped');
+ALTER FUNCTION renamed RENAME TO script;
+
 -- Running
 SELECT is(journal.run('place', '{"id": "a", "total": 5}')->>'status', 'placed', 'the answer is the handler''s');
 SELECT is(journal.run('script', '[]'), NULL, 'also NULL');
