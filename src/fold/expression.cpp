@@ -87,8 +87,12 @@ Expression::Expression(const catalog::Kind* kind, Node* analysed, bool pure,
   }
   needs_ = purity.needs;
   pg::each_node(analysed, [&](Node* node) {
-    if (IsA(node, Var) && castNode(Var, node)->varno == row_source) {
-      columns_read_ = bms_add_member(columns_read_, castNode(Var, node)->varattno - 1);
+    if (!IsA(node, Var)) return;
+    const Var* column = castNode(Var, node);
+    if (column->varno == row_source) {
+      columns_read_ = bms_add_member(columns_read_, column->varattno - 1);
+    } else if (column->varno == event_source) {
+      fields_read_ |= column->varattno == 0 ? ~Fields{0} : Fields{1} << (column->varattno - 1);
     }
   });
   // Planning calls immutable functions on constants, and inlines SQL functions.
@@ -99,7 +103,11 @@ Expression::Expression(const catalog::Kind* kind, Node* analysed, bool pure,
 }
 
 void Expression::start() {
-  if (runtime_ != nullptr) pg::retire(GetMemoryChunkContext(std::exchange(runtime_, nullptr)));
+  if (runtime_ != nullptr) {
+    MemoryContext spent = GetMemoryChunkContext(std::exchange(runtime_, nullptr));
+    // Once its subtransaction is over, no caller up the stack is still running it.
+    (SubTransactionIsActive(running_in_) ? pg::retire : MemoryContextDelete)(spent);
+  }
   runtime_ = pg::build_under(memory_, "journal expression", [&] {
     ExprContext* context = CreateStandaloneExprContext();
     context->ecxt_innertuple = make_window(lookup_rowtype_tupdesc_copy(catalog::event_type(), -1));
@@ -112,7 +120,7 @@ void Expression::start() {
 NullableDatum Expression::evaluate(Owner& owner, const Inputs& inputs) {
   owner.meet(needs_, search_path_);
   // A user's function that failed or has called back in leaves state that cannot be run again.
-  if (runtime_ == nullptr || running_) start();
+  if (runtime_ == nullptr || running_in_ != InvalidSubTransactionId) start();
   const Runtime runtime = *runtime_;
   point(runtime.context->ecxt_innertuple, inputs.event.values.data(), inputs.event.nulls.data());
   if (inputs.row != nullptr)
@@ -123,9 +131,10 @@ NullableDatum Expression::evaluate(Owner& owner, const Inputs& inputs) {
   runtime.context->caseValue_isNull = inputs.so_far.isnull;
 
   NullableDatum result;
-  running_ = needs_.user_code;
+  if (needs_.user_code) running_in_ = GetCurrentSubTransactionId();
   result.value = ExecEvalExpr(runtime.state, runtime.context, &result.isnull);
-  if (runtime_ != nullptr && runtime_->state == runtime.state) running_ = false;
+  if (runtime_ != nullptr && runtime_->state == runtime.state)
+    running_in_ = InvalidSubTransactionId;
   return result;
 }
 

@@ -19,6 +19,9 @@ constexpr Purpose condition{BOOLOID, Reads::event_and_row, true};
 constexpr Purpose rule{BOOLOID, Reads::event_and_row, false};
 constexpr Purpose json_from_event{JSONBOID, Reads::event, true};
 
+// Some of an event's fields: one bit for each, by its number.
+using Fields = uint32;
+
 struct Inputs {
   const store::Event& event;
   const store::Row* row = nullptr;
@@ -50,6 +53,7 @@ class Expression {
   }
 
   void mark_columns_read(std::span<bool> columns) const;
+  Fields fields_read() const { return fields_read_; }
   bool is_constant_true() const;
 
  private:
@@ -60,11 +64,12 @@ class Expression {
   Needs needs_;
   const char* search_path_;
   Bitmapset* columns_read_ = nullptr;
+  Fields fields_read_ = 0;
   TupleDesc row_columns_;
   Oid given_;
   MemoryContext memory_;
   Runtime* runtime_ = nullptr;
-  bool running_ = false;
+  SubTransactionId running_in_ = InvalidSubTransactionId;
 };
 
 }  // namespace journal::fold

@@ -105,6 +105,18 @@ void load_columns(Owner& owner, const Kind& kind, Program& program) {
 
 }  // namespace
 
+Fields Reducer::fields_read() const {
+  Fields fields = 0;
+  for (const SetList* list : {on_create, on_update}) {
+    if (list == nullptr) continue;
+    for (const Assignment& assignment : list->assignments) fields |= assignment.fields_read();
+  }
+  for (const Expression* expression : {delete_when, upcast}) {
+    if (expression != nullptr) fields |= expression->fields_read();
+  }
+  return fields;
+}
+
 void refuse_reducer_on_stream(const Kind& kind, std::string_view type) {
   pg::Error(pg::Code::bad_definition, "\"%s\" has a reducer, but a stream has no row",
             pg::clip(type))

@@ -14,6 +14,9 @@ struct Reducer {
   Expression* require;
   Expression* erased;
   Expression* upcast;
+
+  // What replaying an event of this type reads of it.
+  Fields fields_read() const;
 };
 
 struct Program {

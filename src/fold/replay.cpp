@@ -14,13 +14,15 @@ Fault Replayed::add(Owner& owner, const Fold& fold, Event& event) {
   // Once here, rather than in every operator that reads it.
   event.set(Field::data, JsonbPGetDatum(event.data()));
   const catalog::EventType* type = upcast(owner, fold.kind(), event);
-  if (type == nullptr) return Fault::unknown_type;
+  if (type == nullptr && !fold.kind().any_type) return Fault::unknown_type;
 
-  const Reducer& reducer = fold.program().of(*type);
-  const Step step = fold.decide(owner, reducer, state, event);
-  if (step == Step::no_row) return Fault::no_row;
-  if (step == Step::row_exists) return Fault::row_exists;
-  fold.apply(owner, step, reducer, state, event);
+  if (fold.kind().is_entity) {
+    const Reducer& reducer = fold.program().of(*type);
+    const Step step = fold.decide(owner, reducer, state, event);
+    if (step == Step::no_row) return Fault::no_row;
+    if (step == Step::row_exists) return Fault::row_exists;
+    fold.apply(owner, step, reducer, state, event);
+  }
   ++version;
   return Fault::none;
 }
@@ -57,27 +59,34 @@ Replayed replay(catalog::Kind& kind, const catalog::EntityId& id, Until until, O
     const Fault fault = replayed.add(owner, fold, event);
     in_reducer = false;
     if (fault != Fault::none) replayed.explain(fault, event).raise();
-    if (observer != nullptr) observer->folded(event, replayed);
   };
-  const auto add_all = [&](Owner& owner) {
+  const auto each_event = [&](auto&& take) {
     store::each_event(store::scan_history(kind, id, {.through = until.version}), [&](Event& event) {
       if (event.recorded_at() > until.time) return false;
-      pg::in_context(scratch, [&] { add(owner, event); });
+      pg::in_context(scratch, [&] { take(event); });
       MemoryContextReset(scratch);
       return true;
     });
   };
-  pg::rewording([&] { as_owner(kind, add_all); },
-                [&](const ErrorData& error) {
-                  if (!in_reducer) return;
-                  pg::Error(Code::replay_failed, "the reducer of version %lld fails: %s",
-                            static_cast<long long>(replayed.version + 1),
-                            pg::clip(error.message, 500))
-                      .about(kind.name, id.text)
-                      .with("version", replayed.version + 1)
-                      .with("cause", unpack_sql_state(error.sqlerrcode))
-                      .raise();
-                });
+  const auto add_all = [&] {
+    if (observer == nullptr) {
+      return as_owner(kind,
+                      [&](Owner& owner) { each_event([&](Event& event) { add(owner, event); }); });
+    }
+    each_event([&](Event& event) {
+      as_owner(kind, [&](Owner& owner) { add(owner, event); });
+      observer->folded(event, replayed);
+    });
+  };
+  pg::rewording(add_all, [&](const ErrorData& error) {
+    if (!in_reducer) return;
+    pg::Error(Code::replay_failed, "the reducer of version %lld fails: %s",
+              static_cast<long long>(replayed.version + 1), pg::clip(error.message, 500))
+        .about(kind.name, id.text)
+        .with("version", replayed.version + 1)
+        .with("cause", unpack_sql_state(error.sqlerrcode))
+        .raise();
+  });
   MemoryContextDelete(scratch);
   if (pg::tracing) {
     pg::trace("replayed %s %s through version %lld", kind.name.data(), pg::clip(id.text),

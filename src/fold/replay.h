@@ -14,8 +14,9 @@ struct Replayed {
   State state;
   int64 version;
 
+  // A stream has no state, only its version.
   static Replayed start(const Fold& fold, const catalog::EntityId& id) {
-    return {fold.start(id, 0), 0};
+    return {fold.kind().is_entity ? fold.start(id, 0) : State{}, 0};
   }
 
   // Upcasts the event and folds it in. On a fault the state is unchanged; a reducer that fails
@@ -31,7 +32,7 @@ struct Until {
   TimestampTz time = DT_NOEND;
 };
 
-// Called after each event, as the owner and in a context that is about to be reset.
+// Called after each event, as the caller and in a context that is about to be reset.
 struct Observer {
   virtual void folded(const store::Event& event, const Replayed& replayed) = 0;
 

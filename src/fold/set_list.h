@@ -20,6 +20,9 @@ class Assignment {
   int column() const { return column_; }
   bool is_partial() const { return is_partial_; }
   void mark_columns_read(std::span<bool> columns) const;
+  Fields fields_read() const {
+    return value_->fields_read() | (store_ != nullptr ? store_->fields_read() : 0);
+  }
 
  private:
   NullableDatum evaluate_alone(Owner& owner, const Inputs& inputs) const;

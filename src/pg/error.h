@@ -60,6 +60,7 @@ class Error {
   Error& hint(const char* format, ...) pg_attribute_printf(2, 3);
 
   [[noreturn]] void raise() const;
+  const char* message() const { return message_; }
 
  private:
   Code code_;
