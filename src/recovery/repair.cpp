@@ -40,13 +40,18 @@ void refuse_row_ahead(const store::History& history, const fold::Replayed& repla
 
 }  // namespace
 
+fold::Replayed replay_whole(const store::History& history) {
+  const fold::Replayed replayed = replay_history(history);
+  refuse_row_ahead(history, replayed);
+  return replayed;
+}
+
 bool mend(store::History& history) {
   Kind& kind = history.kind;
   bool changed = false;
   pg::as_new_statement([&] {
-    const fold::Replayed replayed = replay_history(history);
-    refuse_row_ahead(history, replayed);
-    changed = !row_agrees(history, replayed);
+    const fold::Replayed replayed = replay_whole(history);
+    changed = !row_agrees(kind, row_of(history), replayed);
     if (!changed) return;
 
     const store::Access access(kind);

@@ -3,13 +3,10 @@
 #include "fold/row_json.h"
 
 namespace journal::recovery {
-namespace {
 
 Jsonb* state_json(catalog::Kind& kind, const fold::Replayed& replayed) {
   return fold::managed_json(kind, replayed.state.exists ? &replayed.state.row : nullptr);
 }
-
-}  // namespace
 
 fold::Replayed replay_history(const store::History& history, fold::Until until,
                               fold::Observer* observer) {
@@ -22,12 +19,17 @@ fold::Replayed replay_history(const store::History& history, fold::Until until,
   return {};
 }
 
-bool row_agrees(const store::History& history, const fold::Replayed& replayed) {
-  if (!history.row || !replayed.state.exists)
-    return history.row.has_value() == replayed.state.exists;
-  bool same = false;
-  fold::as_owner(history.kind, [&](fold::Owner& owner) {
-    same = fold::same_managed_values(owner, history.kind, *history.row, replayed.state.row);
+bool row_agrees(catalog::Kind& kind, const store::Row* row, const fold::Replayed& replayed) {
+  if (row == nullptr || !replayed.state.exists) return (row != nullptr) == replayed.state.exists;
+  // Equal bytes are the usual case, and need no change of role.
+  const std::span<const bool> managed = kind.part<fold::Program>().managed;
+  bool same = true;
+  for (int i = 0; same && i < static_cast<int>(managed.size()); ++i) {
+    same = !managed[i] || row->same_as(replayed.state.row, kind, i);
+  }
+  if (same) return true;
+  fold::as_owner(kind, [&](fold::Owner& owner) {
+    same = fold::same_managed_values(owner, kind, *row, replayed.state.row);
   });
   return same;
 }
@@ -44,8 +46,9 @@ Verdict verify(std::string_view kind, pg::Value entity_id) {
   Verdict verdict{};
   with_readable_history(kind, entity_id, [&](const store::History& history) {
     const fold::Replayed replayed = replay_history(history);
-    verdict = {row_agrees(history, replayed), state_json(history.kind, replayed),
-               fold::managed_json(history.kind, history.row ? &*history.row : nullptr)};
+    verdict = {row_agrees(history.kind, row_of(history), replayed),
+               state_json(history.kind, replayed),
+               fold::managed_json(history.kind, row_of(history))};
   });
   return verdict;
 }

@@ -10,7 +10,15 @@ namespace journal::recovery {
 fold::Replayed replay_history(const store::History& history, fold::Until until = {},
                               fold::Observer* observer = nullptr);
 
-bool row_agrees(const store::History& history, const fold::Replayed& replayed);
+// `row` is null if there is none.
+bool row_agrees(catalog::Kind& kind, const store::Row* row, const fold::Replayed& replayed);
+
+// The managed columns; null if the events give no row.
+Jsonb* state_json(catalog::Kind& kind, const fold::Replayed& replayed);
+
+inline const store::Row* row_of(const store::History& history) {
+  return history.row ? &*history.row : nullptr;
+}
 
 // The managed columns as the events give them; null if there is no row then.
 Jsonb* replay(std::string_view kind, pg::Value entity_id, fold::Until until);

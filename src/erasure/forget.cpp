@@ -1,0 +1,203 @@
+#include "erasure/forget.h"
+
+#include "background/progress.h"
+#include "catalog/meta.h"
+#include "erasure/copies.h"
+#include "erasure/forms.h"
+#include "fold/row_json.h"
+#include "pg/each_row.h"
+#include "pg/json.h"
+#include "pg/query.h"
+#include "pg/settings.h"
+#include "pg/transaction.h"
+#include "recovery/repair.h"
+#include "store/own_write.h"
+#include "store/scan.h"
+
+namespace journal::erasure {
+namespace {
+
+using catalog::Kind;
+using store::Event;
+using store::Field;
+using store::History;
+
+struct EventUpdate {
+  pg::Statement* statement;
+
+  static EventUpdate load(const Kind& kind) {
+    return {pg::Statement::make(
+        psprintf("UPDATE %s SET type = $2, data = $3, meta = $4, erased_at = $5 "
+                 "WHERE raw_seq OPERATOR(pg_catalog.=) $1",
+                 pg::qualified_name(kind.events.oid)))};
+  }
+};
+
+// Stores what `erase(owner, event)` makes of the event, unless that is stored and stamped already.
+template <class Erase>
+bool rewrite(const History& history, const Event& stored, TimestampTz now, Erase&& erase) {
+  Event event = stored;
+  const bool is_stamped = !stored.is_null(Field::erased_at);
+  // A form that reads the stamp must give the same the next time.
+  if (!is_stamped) event.set(Field::erased_at, TimestampTzGetDatum(now));
+  bool has_form = false;
+  fold::as_owner(history.kind, [&](fold::Owner& owner) { has_form = erase(owner, event); });
+  if (!has_form ||
+      (is_stamped && event.type() == stored.type() && pg::same_json(event.data(), stored.data()) &&
+       pg::same_json(event.meta(), stored.meta()))) {
+    return false;
+  }
+  store::writing(history.kind, &history.id, [&] {
+    const pg::Rows updated = history.kind.part<EventUpdate>().statement->run(
+        {event.seq(), event.type(), event.data(), event.meta(),
+         pg::Value(TIMESTAMPTZOID, event[Field::erased_at])});
+    if (updated.processed != 1) elog(ERROR, "event " INT64_FORMAT " was not updated", event.seq());
+  });
+  return true;
+}
+
+// Why the row cannot be made from its events; null if it can.
+const ErrorData* obstacle_to_repair(const History& history) {
+  ErrorData* error = pg::attempt([&] { recovery::replay_whole(history); });
+  if (error != nullptr && pg::is_circumstance(*error)) pg::raise_again(error);
+  return error;
+}
+
+struct Erased {
+  int64 events = 0;
+  bool row_is_repaired = true;
+};
+
+// A history that was damaged before is erased all the same, and its row left. But an erasure that
+// would itself make the row impossible to replay or to store fails, with nothing changed.
+template <class Erase>
+Erased erase_history(History& history, Erase&& erase) {
+  Kind& kind = history.kind;
+  Erased erased;
+  const ErrorData* obstacle = nullptr;
+  pg::as_new_statement([&] {
+    if (kind.has_table()) obstacle = obstacle_to_repair(history);
+    const TimestampTz now = GetCurrentTimestamp();
+    MemoryContext scratch = pg::make_context("journal erasure");
+    store::each_event(store::scan_history(kind, history.id, {}), [&](const Event& event) {
+      erased.events += pg::in_context(scratch, [&] { return rewrite(history, event, now, erase); });
+      MemoryContextReset(scratch);
+      return true;
+    });
+    MemoryContextDelete(scratch);
+  });
+
+  if (obstacle != nullptr) {
+    erased.row_is_repaired = !history.row;
+    if (history.row) {
+      ereport(WARNING, (errcode(obstacle->sqlerrcode),
+                        errmsg("the row of %s %s cannot be replayed, and keeps its values",
+                               kind.name.data(), pg::clip(history.id.text)),
+                        errhint("journal.verify says why. Clear the row with an event.")));
+    }
+  } else if (kind.has_table()) {
+    // A trigger on the events table may have changed the application's columns.
+    if (history.row && erased.events > 0) store::refresh_row(history);
+    recovery::mend(history);
+  }
+  clear_copies(kind, history.id);
+  pg::trace("erased %lld events of %s %s", static_cast<long long>(erased.events), kind.name.data(),
+            pg::clip(history.id.text));
+  return erased;
+}
+
+bool contains(Jsonb* whole, Jsonb* part) {
+  return DatumGetBool(
+      DirectFunctionCall2(jsonb_contains, JsonbPGetDatum(whole), JsonbPGetDatum(part)));
+}
+
+int64 forget_meta_of(Kind& kind, Jsonb* match, background::Progress& progress) {
+  const MetaForm form(kind);
+  const store::Access access(kind);
+  int64 events = 0;
+  // In the order of lock_all. The query can use an index that the owner has put on meta.
+  const char* histories = psprintf(
+      "SELECT DISTINCT entity_id COLLATE pg_catalog.\"C\" FROM %s "
+      "WHERE meta OPERATOR(pg_catalog.@>) $1 ORDER BY 1",
+      pg::qualified_name(kind.events.oid));
+  pg::as_new_statement([&] {
+    pg::each_row(histories, {match}, [&](const Datum* values, const bool*) {
+      History history = store::lock_history(kind, catalog::read_id(kind, values[0]), access);
+      const Erased erased = erase_history(history, [&](fold::Owner& owner, Event& event) {
+        return contains(event.meta(), match) && form.erase(owner, event);
+      });
+      events += erased.events;
+      progress.advance(erased.events);
+    });
+  });
+  return events;
+}
+
+// Locked and checked before any work. A dropped kind's events count too.
+std::span<Kind*> owned_kinds(std::optional<pg::Texts> names) {
+  pg::Vector<Kind*> kinds;
+  const auto take = [&](std::string_view name) {
+    Kind* kind = catalog::find_kind(name, catalog::Intent::write);
+    if (kind == nullptr) return false;
+    pg::require_ownership(kind->governing().oid);
+    kinds.push_back(kind);
+    return true;
+  };
+  if (!names) {
+    for (const catalog::StoredKind& stored : catalog::stored_kinds()) take(stored.name);
+  }
+  for (const std::string_view name : names.value_or(pg::Texts{})) {
+    if (!take(name)) catalog::refuse_unknown_kind(name);
+  }
+  return {kinds.data(), kinds.size()};
+}
+
+}  // namespace
+
+Jsonb* forget(std::string_view kind_name, pg::Value entity_id) {
+  pg::JsonBuilder answer;
+  catalog::with_kind(kind_name, catalog::Intent::write, [&](Kind& kind) {
+    pg::require_ownership(kind.governing().oid);
+    const catalog::EntityId id = catalog::read_id(kind, entity_id);
+    pg::as_table_owner(kind.owner, [&] {
+      const MetaForm meta_form(kind);
+      History history = store::lock_history(kind, id, store::Access(kind));
+      const Erased erased = erase_history(history, [&](fold::Owner& owner, Event& event) {
+        const bool has_data_form = erase_data(owner, kind, event);
+        return meta_form.erase(owner, event) || has_data_form;
+      });
+      answer.object().member("erased", erased.events);
+      answer.member("row", history.row ? fold::row_json(kind, *history.row) : nullptr);
+      if (!erased.row_is_repaired) answer.member("repaired", false);
+    });
+  });
+  return answer.end_object().finish();
+}
+
+int64 forget_meta(Jsonb* match, std::optional<pg::Texts> kind_names) {
+  if (!pg::is_object(match) || JB_ROOT_COUNT(match) == 0) {
+    pg::Error(pg::Code::invalid_data, "match must be an object with at least one member")
+        .with("argument", "match")
+        .hint(R"(Pass what marks the person's events, such as {"actor": "ann"}.)")
+        .raise();
+  }
+  PreventCommandIfReadOnly("journal.forget_meta");
+  const std::span<Kind*> kinds = owned_kinds(kind_names);
+  if (catalog::meta_definition().erased == nullptr) {
+    pg::Error(pg::Code::not_defined, "meta has no erased form")
+        .hint("Give it one with journal.define_meta(erased => ...).")
+        .raise();
+  }
+  int64 events = 0;
+  for (Kind* found : kinds) {
+    catalog::with_kind(*found, [&](Kind& kind) {
+      background::with_progress("forget_meta", kind.name, [&](background::Progress& progress) {
+        progress.begin("erasing events");
+        pg::as_table_owner(kind.owner, [&] { events += forget_meta_of(kind, match, progress); });
+      });
+    });
+  }
+  return events;
+}
+
+}  // namespace journal::erasure

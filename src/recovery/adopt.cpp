@@ -1,0 +1,129 @@
+#include "recovery/adopt.h"
+
+#include "fold/replay.h"
+#include "fold/row_json.h"
+#include "pg/json.h"
+#include "pg/settings.h"
+#include "pg/transaction.h"
+#include "projection/inline.h"
+#include "store/events.h"
+#include "store/own_write.h"
+#include "store/rows.h"
+#include "write/drafts.h"
+
+namespace journal::recovery {
+namespace {
+
+using catalog::Kind;
+using pg::Code;
+using store::Event;
+using store::History;
+
+// The row, which must have no events yet.
+const store::Row& orphan_row(const History& history) {
+  if (history.head.version > 0) {
+    pg::Error(Code::conflict, "the history already has events, through version %lld",
+              static_cast<long long>(history.head.version))
+        .about(history.kind.name, history.id.text)
+        .with("expected", int64{0})
+        .with("actual", history.head.version)
+        .hint("Adopt a row once, before anything is appended to it.")
+        .raise();
+  }
+  if (!history.row) {
+    pg::Error(Code::no_row, "there is no row to adopt")
+        .about(history.kind.name, history.id.text)
+        .hint("Create a new entity with journal.append.")
+        .raise();
+  }
+  return *history.row;
+}
+
+store::Row row_built_by(fold::Owner& owner, const History& history, Event event) {
+  Kind& kind = history.kind;
+  const fold::Fold fold(kind);
+  fold::Replayed replayed = fold::Replayed::start(fold, history.id);
+  const fold::Fault fault = replayed.add(owner, fold, event);
+  if (fault != fold::Fault::none) {
+    replayed.explain(fault, event).hint("Adopt with an event type that has on_create.").raise();
+  }
+  if (kind.has_upcasts) {
+    write::check_data(kind, history.id, *kind.find_type(event.type()), event.data(), 0);
+  }
+  return replayed.state.row;
+}
+
+[[noreturn]] void refuse_other_value(const History& history, const store::Row& built,
+                                     const store::Row& row, int column) {
+  const char* name = NameStr(TupleDescAttr(history.kind.table.columns, column)->attname);
+  const auto text_in = [&](const store::Row& source) {
+    std::optional<JsonbValue> value =
+        pg::member(&fold::managed_json(history.kind, &source)->root, name);
+    return value ? pg::json_text(JsonbValueToJsonb(&*value)) : "null";
+  };
+  const char* expected = text_in(built);
+  const char* actual = text_in(row);
+  pg::Error(Code::value_mismatch, "the event gives %s for column \"%s\", but the row has %s",
+            pg::clip(expected), name, pg::clip(actual))
+      .about(history.kind.name, history.id.text)
+      .with("column", name)
+      .with("expected", expected)
+      .with("actual", actual)
+      .hint("Define an event whose on_create sets every managed column from its data.")
+      .raise();
+}
+
+void check_rebuilds(const History& history, const Event& event, const store::Row& row) {
+  Kind& kind = history.kind;
+  const std::span<const bool> managed = kind.part<fold::Program>().managed;
+  store::Row built{};
+  std::optional<int> differing;
+  fold::as_owner(kind, [&](fold::Owner& owner) {
+    built = row_built_by(owner, history, event);
+    for (int i = 0; !differing && i < static_cast<int>(managed.size()); ++i) {
+      if (managed[i] && i != kind.version_column && !fold::same_value(owner, kind, built, row, i)) {
+        differing = i;
+      }
+    }
+  });
+  if (differing) refuse_other_value(history, built, row, *differing);
+}
+
+void adopt_locked(History& history, const write::Draft& draft, Jsonb* meta,
+                  const store::Access& access) {
+  Kind& kind = history.kind;
+  const store::Row row = orphan_row(history);
+  const std::span<const Event> events = write::stamp({kind, history.id}, {&draft, 1}, meta);
+  check_rebuilds(history, events[0], row);
+
+  projection::store_and_project(kind, events, [&] {
+    store::writing(kind, &history.id, [&] {
+      store::insert_events(kind, events, access);
+      if (row.version(kind) == 1) return;
+      row.set_version(kind, 1);
+      store::store_row(history, row, kind.part<fold::Program>().managed, access);
+    });
+  });
+  pg::trace("adopted %s %s", kind.name.data(), pg::clip(history.id.text));
+}
+
+}  // namespace
+
+int64 adopt(std::string_view kind_name, pg::Value entity_id, const write::Draft& draft,
+            Jsonb* given_meta) {
+  catalog::with_kind(kind_name, catalog::Intent::write, [&](Kind& kind) {
+    pg::require_ownership(kind.governing().oid);
+    kind.require_table();
+    const catalog::EntityId id = catalog::read_id(kind, entity_id);
+    write::check_draft(kind, id, draft, 0);
+    Jsonb* meta = write::checked_meta(given_meta);
+    pg::as_table_owner(kind.owner, [&] {
+      const store::Access access(kind);
+      History history = store::lock_history(kind, id, access);
+      pg::as_new_statement([&] { adopt_locked(history, draft, meta, access); });
+    });
+  });
+  return 1;
+}
+
+}  // namespace journal::recovery

@@ -1,0 +1,52 @@
+// The histories that one pass of a sweep is folding, by id, in memory that it measures.
+#pragma once
+
+#include "fold/replay.h"
+
+namespace journal::recovery {
+
+struct Entry {
+  fold::Replayed replayed;
+  // It is not being folded, and is left to a replay through the index.
+  bool set_aside;
+  bool visited;
+
+  // The id follows the entry, as text.
+  Datum id() const { return PointerGetDatum(this + 1); }
+};
+
+// The id of a stored event. Raises ID_MISMATCH unless the key would spell it the same.
+catalog::EntityId stored_id(const catalog::Kind& kind, Datum text);
+
+struct states_hash;
+
+class States {
+ public:
+  explicit States(catalog::Kind& kind);
+
+  static uint32 hash(std::string_view id);
+  Entry* find(std::string_view id, uint32 hash) const;
+  // Not started yet.
+  Entry* add(std::string_view id, uint32 hash);
+  // Raises ID_MISMATCH if the id cannot be a key.
+  void start(Entry& entry) const;
+  void set_aside(Entry& entry) const;
+
+  // It should take no more histories.
+  bool is_full() const { return memory_->mem_allocated > limit_; }
+  // The states that it has have grown far beyond that.
+  bool is_overgrown() const { return memory_->mem_allocated > 2 * limit_; }
+
+  const fold::Fold& fold() const { return fold_; }
+  std::span<Entry*> entries() const { return entries_; }
+  void free() const { MemoryContextDelete(memory_); }
+
+ private:
+  size_t limit_;
+  MemoryContext memory_;
+  fold::Fold fold_;
+  states_hash* table_;
+  pg::Vector<Entry*> entries_;
+};
+
+}  // namespace journal::recovery

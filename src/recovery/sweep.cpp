@@ -1,0 +1,280 @@
+#include "recovery/sweep.h"
+
+#include "pg/each_row.h"
+#include "pg/transaction.h"
+#include "recovery/overflow.h"
+#include "recovery/states.h"
+
+extern "C" {
+#include <optimizer/plancat.h>
+}
+
+namespace journal::recovery {
+namespace {
+
+using catalog::Kind;
+using store::Event;
+using store::Field;
+
+int64 estimated_rows(Relation table) {
+  BlockNumber pages = 0;
+  double rows = 0;
+  double all_visible = 0;
+  estimate_rel_size(table, nullptr, &pages, &rows, &all_visible);
+  return static_cast<int64>(rows);
+}
+
+Datum id_of(const Kind& kind, const store::Row& row) {
+  const Datum key = row.values[kind.key.column];
+  return kind.key.type == TEXTOID ? key : CStringGetTextDatum(pg::printed(key, kind.key.type));
+}
+
+// The managed columns of each row that the current role sees.
+template <class Visit>
+void each_table_row(Kind& kind, Visit&& visit) {
+  const std::span<const bool> managed = kind.part<fold::Program>().managed;
+  StringInfo list = makeStringInfo();
+  for (int i = 0; i < static_cast<int>(managed.size()); ++i) {
+    const char* name = NameStr(TupleDescAttr(kind.table.columns, i)->attname);
+    appendStringInfo(list, "%s%s", i > 0 ? ", " : "", managed[i] ? quote_identifier(name) : "NULL");
+  }
+  pg::each_row(psprintf("SELECT %s FROM %s", list->data, pg::qualified_name(kind.table.oid)), {},
+               [&](const Datum* values, const bool* nulls) {
+                 visit(store::Row{const_cast<Datum*>(values), const_cast<bool*>(nulls), nullptr});
+               });
+}
+
+// What all passes of one sweep share.
+struct Shared : Sweep {
+  Callback callback;
+  void* closure;
+  bool checks_schemas;
+  // Only these are read from the table and kept on disk.
+  fold::Fields fields;
+  MemoryContext scratch;
+  LogicalTapeSet* file;
+};
+
+fold::Fields fields_needed(Kind& kind, const Sweep& sweep) {
+  const auto bit = [](Field field) { return fold::Fields{1} << static_cast<int>(field); };
+  fold::Fields fields = bit(Field::entity_id) | bit(Field::version) | bit(Field::type) |
+                        bit(Field::data) | (sweep.until != DT_NOEND ? bit(Field::recorded_at) : 0);
+  for (const fold::Reducer& reducer : kind.part<fold::Program>().reducers) {
+    fields |= reducer.fields_read();
+  }
+  return fields & ((fold::Fields{1} << catalog::field_count) - 1);
+}
+
+class Pass {
+ public:
+  Pass(Shared& shared, int depth)
+      : shared_(shared),
+        kind_(shared.kind),
+        depth_(depth),
+        states_(kind_),
+        overflow_(shared.file, depth) {}
+
+  // `next(Event&)` gives the next event, or false.
+  template <class Next>
+  void take_events(Next&& next) {
+    // One subtransaction, which writes nothing, lasts until a reducer fails. Scans and files must
+    // outlive it, so they stay with the outer resource owner.
+    ResourceOwner outer = CurrentResourceOwner;
+    Entry* folding = nullptr;
+    const auto fold_rest = [&](fold::Owner& owner) {
+      ResourceOwner inner = std::exchange(CurrentResourceOwner, outer);
+      for (Event event{}; next(event);) {
+        CHECK_FOR_INTERRUPTS();
+        folding = place(event);
+        if (folding == nullptr) continue;
+        CurrentResourceOwner = inner;
+        if (!pg::in_context(shared_.scratch, [&] { return fold_in(owner, *folding, event); })) {
+          states_.set_aside(*folding);
+        }
+        MemoryContextReset(shared_.scratch);
+        CurrentResourceOwner = outer;
+        folding = nullptr;
+      }
+      CurrentResourceOwner = inner;
+    };
+    MemoryContext errors = pg::make_context("journal sweep errors");
+    while (ErrorData* error = pg::in_context(
+               errors, [&] { return pg::attempt([&] { fold::as_owner(kind_, fold_rest); }); })) {
+      if (folding == nullptr || pg::is_circumstance(*error)) pg::raise_again(error);
+      states_.set_aside(*std::exchange(folding, nullptr));
+      MemoryContextReset(errors);
+    }
+    MemoryContextDelete(errors);
+  }
+
+  void take_row(const store::Row& row) {
+    const Datum id = id_of(kind_, row);
+    const std::string_view text = pg::view(id);
+    const uint32 hash = States::hash(text);
+    if (Entry* entry = states_.find(text, hash)) return visit(*entry, &row);
+    if (!overflowing_) return shared_.callback(shared_.closure, {id, nullptr, &row});
+    Partition& partition = overflow_.partition_of(hash);
+    partition.tape->write(kind_.table.columns, row.values, row.nulls);
+    ++partition.rows;
+  }
+
+  // Visits the histories that no row has come for, then sweeps what overflowed.
+  void finish() {
+    for (Entry* entry : states_.entries()) {
+      if (!entry->visited) in_scratch([&] { visit(*entry, nullptr); });
+    }
+    states_.free();
+    for (const Partition& partition : overflow_.partitions()) {
+      if (partition.tape != nullptr) partition.tape->rewind();
+    }
+    for (const Partition& partition : overflow_.partitions()) {
+      if (partition.tape != nullptr) sweep_partition(partition);
+    }
+  }
+
+ private:
+  template <class Body>
+  void in_scratch(Body&& body) {
+    CHECK_FOR_INTERRUPTS();
+    pg::in_context(shared_.scratch, body);
+    MemoryContextReset(shared_.scratch);
+  }
+
+  // The entry to fold the event into; null if the event needs no folding in this pass.
+  Entry* place(const Event& event) {
+    const std::string_view id = event.entity_id();
+    const uint32 hash = States::hash(id);
+    Entry* entry = states_.find(id, hash);
+    if (entry == nullptr && !overflowing_) {
+      entry = states_.add(id, hash);
+      overflowing_ = states_.is_full();
+    }
+    if (entry == nullptr) {
+      Partition& partition = overflow_.partition_of(hash);
+      partition.tape->write(kind_.events.columns, event.values.data(), event.nulls.data());
+      ++partition.events;
+    } else {
+      shared_.progress.advance();
+    }
+    // A long id may have been stored compressed.
+    if (VARATT_IS_COMPRESSED(DatumGetPointer(event[Field::entity_id])) ||
+        VARATT_IS_EXTERNAL(DatumGetPointer(event[Field::entity_id]))) {
+      pfree(const_cast<char*>(id.data()) - VARHDRSZ);
+    }
+    return entry != nullptr && !entry->set_aside ? entry : nullptr;
+  }
+
+  bool fold_in(fold::Owner& owner, Entry& entry, Event event) {
+    if (states_.is_overgrown()) return false;
+    if (entry.replayed.version == 0) states_.start(entry);
+    if (event.is_null(Field::kind)) event.set(Field::kind, kind_.name_datum);
+    event.set(Field::data, JsonbPGetDatum(event.data()));
+    if (shared_.checks_schemas && misfit(kind_, event)) return false;
+    const Datum stored_type = event[Field::type];
+    if (entry.replayed.add(owner, states_.fold(), event) != fold::Fault::none) return false;
+    return !shared_.checks_schemas || event[Field::type] == stored_type || !misfit(kind_, event);
+  }
+
+  void visit(Entry& entry, const store::Row* row) const {
+    entry.visited = true;
+    shared_.callback(shared_.closure,
+                     {entry.id(), entry.set_aside ? nullptr : &entry.replayed, row});
+  }
+
+  void sweep_partition(Partition partition) {
+    check_stack_depth();
+    Pass pass(shared_, depth_ + 1);
+    pass.take_events([&](Event& event) {
+      if (partition.events == 0) return false;
+      --partition.events;
+      partition.tape->read(kind_.events.columns, event.values.data(), event.nulls.data());
+      return true;
+    });
+    for (; partition.rows > 0; --partition.rows) {
+      in_scratch([&] {
+        const store::Row row = store::Row::blank(kind_);
+        partition.tape->read(kind_.table.columns, row.values, row.nulls);
+        pass.take_row(row);
+      });
+    }
+    partition.tape->close();
+    pass.finish();
+  }
+
+  Shared& shared_;
+  Kind& kind_;
+  int depth_;
+  States states_;
+  Overflow overflow_;
+  // Once set it stays, or a history could be split between memory and disk.
+  bool overflowing_ = false;
+};
+
+void take_stored_events(Pass& pass, const Shared& shared) {
+  Relation table = shared.kind.events.relation;
+  // From the first page, where a synchronized scan would start in the middle of histories.
+  TableScanDesc scan = table_beginscan_strat(table, GetActiveSnapshot(), 0, nullptr, true, false);
+  TupleTableSlot* slot =
+      MakeSingleTupleTableSlot(shared.kind.events.columns, table_slot_callbacks(table));
+  const int field_count = pg_leftmost_one_pos32(shared.fields) + 1;
+  MemoryContext memory = CurrentMemoryContext;
+
+  const auto next = [&](Event& event) {
+    while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
+      slot_getsomeattrs(slot, field_count);
+      for (int i = 0; i < catalog::field_count; ++i) {
+        event.values[i] = slot->tts_values[i];
+        event.nulls[i] = (shared.fields >> i & 1) == 0 || slot->tts_isnull[i];
+      }
+      if (shared.until == DT_NOEND || event.recorded_at() <= shared.until) return true;
+      shared.progress.advance();
+    }
+    return false;
+  };
+  pass.take_events(
+      [&](Event& event) { return pg::in_context(memory, [&] { return next(event); }); });
+  ExecDropSingleTupleTableSlot(slot);
+  table_endscan(scan);
+}
+
+}  // namespace
+
+std::optional<schema::Violation> misfit(Kind& kind, const Event& event) {
+  const catalog::EventType* type = kind.find_type(event.type());
+  if (type == nullptr || type->schema == nullptr) return std::nullopt;
+  return schema::check(*kind.schema_of(*type), event.data());
+}
+
+void Sweep::run(Callback callback, void* closure) const {
+  if (access.is_policed()) {
+    progress.begin("replaying rows");
+    return each_table_row(kind, [&](const store::Row& row) {
+      callback(closure, {id_of(kind, row), nullptr, verifies ? &row : nullptr});
+      progress.advance();
+    });
+  }
+
+  const bool has_schemas = std::ranges::any_of(
+      kind.types, [](const catalog::EventType& type) { return type.schema != nullptr; });
+  Shared shared{*this,
+                callback,
+                closure,
+                verifies && has_schemas,
+                fields_needed(kind, *this),
+                pg::make_context("journal sweep"),
+                nullptr};
+  progress.begin("folding events", estimated_rows(kind.events.relation));
+  Pass pass(shared, 0);
+  take_stored_events(pass, shared);
+  if (verifies && kind.has_table()) {
+    pg::as_role(kind.owner, pg::Sandbox::all_rows, [&] {
+      pg::set_search_path(pg::safe_search_path);
+      each_table_row(kind, [&](const store::Row& row) { pass.take_row(row); });
+    });
+  }
+  pass.finish();
+  if (shared.file != nullptr) LogicalTapeSetClose(shared.file);
+  MemoryContextDelete(shared.scratch);
+}
+
+}  // namespace journal::recovery

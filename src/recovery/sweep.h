@@ -1,0 +1,46 @@
+// Folding every history of a kind in one pass over its events table, under the active snapshot.
+//
+// Events are read in heap order into a hash of states. When that fills the memory of a hash join,
+// further histories overflow to disk for later passes. The entity table is joined in the same way.
+//
+// The sweep takes only the easy way. A history whose events come out of order, or with anything
+// wrong, is set aside for its visitor to read through the index, where faults are told apart. So
+// is each history of a role that policies bind, which then pays only for the rows that it sees.
+#pragma once
+
+#include "background/progress.h"
+#include "fold/replay.h"
+#include "store/access.h"
+
+namespace journal::recovery {
+
+struct Swept {
+  Datum id;  // text
+  // Null if it was set aside, or has no events.
+  const fold::Replayed* replayed;
+  // Its managed columns; null if there is no row, or rows were not asked for.
+  const store::Row* row;
+};
+
+struct Sweep {
+  catalog::Kind& kind;
+  const store::Access& access;
+  background::Progress& progress;
+  TimestampTz until = DT_NOEND;
+  // Also join the rows, and set aside a history with an event that does not fit its schema.
+  bool verifies = false;
+
+  // Calls `visit(const Swept&)` once for each history and row, as the caller or as the owner,
+  // under the caller's formats and in a memory context that is then reset.
+  template <class Visit>
+  void run(Visit visit) const {
+    run([](void* closure, const Swept& swept) { (*static_cast<Visit*>(closure))(swept); }, &visit);
+  }
+  using Callback = void (*)(void* closure, const Swept& swept);
+  void run(Callback callback, void* closure) const;
+};
+
+// How the event's data breaks the schema of its type, if it does.
+std::optional<schema::Violation> misfit(catalog::Kind& kind, const store::Event& event);
+
+}  // namespace journal::recovery
