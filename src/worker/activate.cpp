@@ -1,11 +1,10 @@
 #include "worker/activate.h"
 
 #include "background/origin.h"
-#include "catalog/cache.h"
 #include "catalog/kind.h"
 #include "pg/error.h"
-#include "pg/query.h"
 #include "store/scan.h"
+#include "store/sequence.h"
 
 namespace journal::worker {
 namespace {
@@ -29,17 +28,6 @@ int64 highest_stored_seq() {
   return highest;
 }
 
-// Logical replication brings the events but not the sequence.
-void raise_sequence_to(int64 seq) {
-  static pg::Query is_behind(
-      "SELECT FROM journal_private.seq WHERE last_value - (NOT is_called)::integer < $1");
-  static pg::Query raise("SELECT setval('journal_private.seq', $1)");
-  if (is_behind.run({seq}).empty()) return;
-  // Keeps writers out, or one could draw a higher number before this sets it back.
-  LockRelationOid(catalog::private_relation("seq"), ShareRowExclusiveLock);
-  if (!is_behind.run({seq}).empty()) raise.run({seq});
-}
-
 }  // namespace
 
 void activate() {
@@ -50,7 +38,8 @@ void activate() {
   PushActiveSnapshot(GetLatestSnapshot());
   const int64 highest = highest_stored_seq();
   PopActiveSnapshot();
-  raise_sequence_to(highest);
+  // Logical replication brings the events but not the sequence.
+  store::raise_sequence(highest);
   background::mark_as_original();
 }
 
