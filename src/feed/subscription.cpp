@@ -5,6 +5,7 @@
 #include "pg/query.h"
 #include "pg/transaction.h"
 #include "store/access.h"
+#include "store/commits.h"
 #include "store/horizon.h"
 
 extern "C" {
@@ -185,6 +186,7 @@ void unsubscribe(std::string_view name, bool if_exists) {
   if (cursor) {
     require_snapshot_sees(*cursor);
     remove.run({name});
+    store::wake_waiters_at_commit();
   } else if (!if_exists) {
     refuse_unknown(name);
   }
