@@ -11,6 +11,8 @@ class ResultSet {
   explicit ResultSet(ReturnSetInfo* info) : info_(info) {}
   void add(std::initializer_list<Value> row) const;
   void add(const Datum* values, const bool* nulls) const;
+  // A row that already has the result's columns.
+  void add(TupleTableSlot* row) const { tuplestore_puttupleslot(info_->setResult, row); }
   TupleDesc descriptor() const { return info_->setDesc; }
 
  private:
