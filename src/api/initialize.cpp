@@ -11,12 +11,14 @@
 #include "store/commits.h"
 #include "store/trace.h"
 #include "store/writers.h"
+#include "webhook/request.h"
 
 extern "C" void journal_initialize() {
   using namespace journal;
   pg::boundary([] {
     pg::define_settings();
     background::define_setting();
+    webhook::define_setting();
     if (process_shared_preload_libraries_in_progress) background::start_at_boot();
     // First, so that its callback runs last: a worker wakes to a commit that is complete.
     background::watch_transactions();

@@ -8,11 +8,15 @@ using pg::Call;
 using Text = std::string_view;
 
 Datum define_service(Call call) {
+  // The server's log would otherwise show a failed statement, with the secret in it.
+  ErrorContextCallback hide{error_context_stack, [](void* /*unused*/) { errhidestmt(true); }};
+  error_context_stack = &hide;
   webhook::define_service({.name = call.required<Text>(0),
                            .url = call.required<Text>(1),
                            .secret = call.optional<Text>(2),
                            .headers = call.required<Jsonb*>(3)},
                           call.required<bool>(4));
+  error_context_stack = hide.previous;
   return Call::done;
 }
 

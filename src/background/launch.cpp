@@ -70,9 +70,12 @@ bool start_supervisor(Home& home) {
 }
 
 bool awaits_start(const Home& home, TimestampTz now) {
-  constexpr int64 retry_us = 500'000;
-  return home.state == State::absent || (home.state == State::no_slot && home.wanted_at <= now &&
-                                         home.refused_at + retry_us <= now);
+  constexpr int64 no_slot_us = 500'000;
+  constexpr int64 kept_out_us = 10'000'000;
+  if (home.state == State::no_slot)
+    return std::max(home.wanted_at, home.refused_at + no_slot_us) <= now;
+  return home.state == State::absent ||
+         (home.state == State::kept_out && home.refused_at + kept_out_us <= now);
 }
 
 }  // namespace journal::background

@@ -62,10 +62,13 @@ struct Home {
   Oid database;
   State state;
   bool wants_review;
+  // A journal call, and not a restore, has changed definitions since the lanes were listed.
+  bool is_called_for;
   // It has work for a runner, and no slot to start one in.
   bool lacks_runner;
-  // In State::no_slot: from when it has work, and when a start last failed.
+  // In State::no_slot: from when it has work.
   Due wanted_at;
+  // When it last found no slot, or was kept out.
   TimestampTz refused_at;
   Seat supervisor;
   std::array<Seat, max_runners> runners;

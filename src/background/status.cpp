@@ -9,9 +9,15 @@ namespace {
 
 constexpr const char* no_slot = "no background worker slot is free: raise max_worker_processes";
 
-Status describe(const Home& home) {
+const char* runners_problem(Home& home) {
+  if (home.lacks_runner) return no_slot;
+  const bool is_overdue = home.next_due(Process::runner) < due_in(-1000);
+  return is_overdue ? "every runner is busy with a slow handler" : nullptr;
+}
+
+Status describe(Home& home) {
   switch (home.state) {
-    case State::running: return {"running", home.lacks_runner ? no_slot : nullptr};
+    case State::running: return {"running", runners_problem(home)};
     case State::starting: return {"starting"};
     case State::no_slot: return {"waiting", no_slot};
     case State::kept_out: return {"off", "the database's settings keep workers out"};
@@ -26,7 +32,7 @@ Status status() {
   decltype(Home::last_error) error{};
   attach_registry();
   with_registry([&] {
-    const Home* home = home_of(MyDatabaseId);
+    Home* home = home_of(MyDatabaseId);
     if (home == nullptr) return;
     result = describe(*home);
     if (home->supervisor.pid != 0) result.pid = home->supervisor.pid;

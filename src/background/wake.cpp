@@ -38,6 +38,7 @@ void make_due(Home& home, std::span<const Lane> lanes, TimestampTz now) {
 
 void ask_for_review(Home& home, TimestampTz now) {
   home.wants_review = true;
+  home.is_called_for |= known_home != nullptr;
   home.supervisor.rouse(at_once);
   if (home.state == State::unneeded || home.state == State::kept_out) home.state = State::absent;
   if (home.state == State::no_slot) home.wanted_at = std::min(home.wanted_at, now);

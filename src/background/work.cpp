@@ -16,15 +16,14 @@ namespace {
 void hold_extension() {
   static Oid extension = InvalidOid;
   static Oid schema = InvalidOid;
-  while (true) {
-    if (OidIsValid(extension)) {
-      LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
-      if (SearchSysCacheExists1(NAMESPACEOID, ObjectIdGetDatum(schema))) return;
-    }
+  if (!OidIsValid(extension)) {
     extension = get_extension_oid("journal", true);
     schema = get_namespace_oid("journal_private", true);
-    if (!OidIsValid(extension) || !OidIsValid(schema)) proc_exit(0);
+    if (!OidIsValid(extension)) proc_exit(0);
   }
+  LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
+  // Also if it has been created again, which may be the start of a restore.
+  if (!SearchSysCacheExists1(NAMESPACEOID, ObjectIdGetDatum(schema))) proc_exit(0);
 }
 
 volatile sig_atomic_t timer_fired = 0;

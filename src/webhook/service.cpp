@@ -103,38 +103,26 @@ Service checked(const ServiceDefinition& given) {
   return {given.name, pg::c_string(given.url), *key, header_lines(given.name, given.headers)};
 }
 
-// The server's log would otherwise show a failed statement, with the secret in it.
-template <class Body>
-void with_statement_hidden(Body&& body) {
-  ErrorContextCallback hide{error_context_stack, [](void* /*unused*/) { errhidestmt(true); },
-                            nullptr};
-  error_context_stack = &hide;
-  body();
-  error_context_stack = hide.previous;
-}
-
 }  // namespace
 
 void define_service(const ServiceDefinition& service, bool replace) {
-  with_statement_hidden([&] {
-    catalog::check_name("service", service.name);
-    check_size(service.name, "the URL and the secret",
-               service.url.size() + service.secret.value_or("").size());
-    check_size(service.name, "the headers", VARSIZE(service.headers));
-    check_url(service.name, service.url);
-    checked(service);
-    catalog::save(
-        {.table = "services",
-         .label = catalog::label("service", service.name),
-         .key = {{"name", service.name}},
-         .given = {{"url", service.url}, {"secret", service.secret}, {"headers", service.headers}}},
-        replace);
-  });
+  catalog::check_name("service", service.name);
+  check_size(service.name, "the URL and the secret",
+             service.url.size() + service.secret.value_or("").size());
+  check_size(service.name, "the headers", VARSIZE(service.headers));
+  check_url(service.name, service.url);
+  checked(service);
+  catalog::save(
+      {.table = "services",
+       .label = catalog::label("service", service.name),
+       .key = {{"name", service.name}},
+       .given = {{"url", service.url}, {"secret", service.secret}, {"headers", service.headers}}},
+      replace);
 }
 
 void drop_service(Text name, bool if_exists) {
   static pg::Query users("SELECT name FROM journal_private.effects WHERE service = $1 ORDER BY 1");
-  catalog::take_turn("effects");
+  catalog::take_turn("services");
   if (const pg::Rows rows = users.run({name}, pg::Sees::latest); !rows.empty()) {
     refuse(name, psprintf("%s uses it", catalog::label("effect", rows[0].get<Text>(0))),
            "Drop or replace the effect first.");

@@ -40,6 +40,7 @@ bool awaits_newcomer(const Home& home) {
 }
 
 void dismiss(Seat& runner) {
+  if (runner.pid == 0) return;
   runner.is_dismissed = true;
   SetLatch(runner.latch);
 }
@@ -66,12 +67,13 @@ Due add_runner_if_needed(Home& home) {
   return next_start = due_in(retry_ms);
 }
 
-void dismiss_idle_runners(Home& home) {
+void dismiss_idle_runners(Home& home, bool is_turn_over) {
   const TimestampTz now = GetCurrentTimestamp();
-  const bool others_need_a_slot = std::ranges::any_of(background::homes(), [&](const Home& other) {
-    return &other != &home && other.state == State::running && other.lacks_runner &&
-           other.runner_count() == 0;
-  });
+  const bool others_need_a_slot = (is_turn_over && longest_waiting(home, now) != nullptr) ||
+                                  std::ranges::any_of(background::homes(), [&](const Home& other) {
+                                    return &other != &home && other.state == State::running &&
+                                           other.lacks_runner && other.runner_count() == 0;
+                                  });
   bool is_spare = std::ranges::none_of(home.lanes(), [](const background::Schedule& schedule) {
     return schedule.process == background::Process::runner;
   });
@@ -93,21 +95,23 @@ Home* longest_waiting(const Home& home, Due by) {
   return longest;
 }
 
-void send_runners_away(Home& home) {
+void await_runners(Home& home) {
   const Due deadline = due_in(500);
-  for (bool any_left = true; any_left;) {
+  for (bool any_left = true; any_left && GetCurrentTimestamp() < deadline;) {
     attend_to_signals();
-    const bool is_late = GetCurrentTimestamp() >= deadline;
     background::with_registry([&] {
       home.state = State::leaving;
-      for (Seat& runner : home.runners) {
-        if (runner.pid == 0) continue;
-        dismiss(runner);
-        if (is_late) kill(runner.pid, SIGTERM);
-      }
-      any_left = !is_late && home.runner_count() > 0;
+      for (Seat& runner : home.runners) dismiss(runner);
+      any_left = home.runner_count() > 0;
     });
     if (any_left) sleep_until(due_in(5));
+  }
+}
+
+void terminate_runners(Home& home) {
+  for (Seat& runner : home.runners) {
+    dismiss(runner);
+    if (runner.lane != background::Lane::none) kill(runner.pid, SIGTERM);
   }
 }
 

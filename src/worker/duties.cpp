@@ -3,17 +3,15 @@
 #include "effect/runner.h"
 #include "feed/mark.h"
 #include "projection/follow.h"
+#include "webhook/delivery.h"
 #include "write/expiry.h"
 
 namespace journal::worker {
 
 std::span<const background::Duty> duties() {
   static const std::initializer_list<background::Duty> all{
-      // One line for each duty.
-      projection::duty(),
-      effect::handler_duty(),
-      feed::mark_duty(),
-      write::expiry_duty,
+      projection::duty(), effect::handler_duty(), webhook::duty(),
+      feed::mark_duty(),  write::expiry_duty,
   };
   return all;
 }

@@ -1,5 +1,4 @@
-// A runner takes whichever lane is due, and sleeps when none is. It stays when the supervisor is
-// killed, and the next one finds it in its seat.
+// A runner takes whichever lane is due, and sleeps when none is. It goes with its supervisor.
 #include "worker/mains.h"
 #include "worker/process.h"
 
@@ -11,7 +10,6 @@ namespace journal::worker {
 namespace {
 
 using background::Seat;
-using background::State;
 using background::with_registry;
 
 background::Home* home = nullptr;
@@ -20,7 +18,7 @@ Seat* seat = nullptr;
 void take_seat() {
   with_registry([] {
     home = background::home_of(MyDatabaseId);
-    if (home == nullptr) return;
+    if (home == nullptr || home->state != background::State::running) return;
     const auto free = std::ranges::find(home->runners, 0, &Seat::pid);
     if (free == home->runners.end()) return;
     seat = &*free;
@@ -34,13 +32,10 @@ void take_seat() {
   before_shmem_exit([](int /*code*/, Datum /*unused*/) { vacate(*home, *seat); }, 0);
 }
 
-bool is_wanted() {
-  bool wanted = false;
-  with_registry([&] {
-    wanted =
-        !seat->is_dismissed && (home->state == State::running || home->state == State::starting);
-  });
-  return wanted;
+bool is_dismissed() {
+  bool dismissed = false;
+  with_registry([&] { dismissed = seat->is_dismissed; });
+  return dismissed;
 }
 
 }  // namespace
@@ -51,7 +46,7 @@ void run_lanes(Oid database) {
   take_seat();
   while (true) {
     attend_to_signals();
-    if (!is_wanted()) proc_exit(0);
+    if (is_dismissed()) proc_exit(0);
     if (run_due_lane(*home, *seat, background::Process::runner)) continue;
     background::Due alarm = 0;
     with_registry([&] { alarm = seat->alarm = home->next_due(background::Process::runner); });

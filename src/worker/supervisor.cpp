@@ -6,6 +6,7 @@
 #include "background/launch.h"
 #include "background/work.h"
 #include "pg/query.h"
+#include "webhook/delivery.h"
 #include "worker/crew.h"
 #include "worker/mains.h"
 #include "worker/process.h"
@@ -34,24 +35,28 @@ constexpr int least_turn_ms = 2000;
 
 Home* home = nullptr;
 bool is_connected = false;
-// What the entry says after an exit with code 0.
+// What the entry says after an exit with code 0. A transaction that finds the extension gone makes
+// one without going through `leave`.
 State farewell = State::kept_out;
 
 void on_exit(int code, Datum /*unused*/) {
   vacate(*home, home->supervisor);
   const bool comes_back = code != 0 && is_connected;
   with_registry([&] {
+    terminate_runners(*home);
     home->lacks_runner = false;
     home->state = comes_back ? State::starting : farewell;
     if (home->state == State::no_slot) {
       home->wanted_at =
           std::min(home->next_due(Process::supervisor), home->next_due(Process::runner));
-    } else if (home->state == State::unneeded && home->wants_review) {
-      background::start_supervisor(*home);
-    } else if (Home* next = comes_back ? nullptr : longest_waiting(*home, background::when_woken)) {
-      // This may be the last supervisor, and then nobody else would start that one.
-      background::start_supervisor(*next);
     }
+    if (home->state == State::kept_out) home->refused_at = GetCurrentTimestamp();
+    if (home->state == State::unneeded && home->wants_review) home->state = State::absent;
+    if (home->state == State::absent && home->is_called_for) background::start_supervisor(*home);
+    if (home->state == State::starting || home->state == State::no_slot) return;
+    // This may be the last supervisor, and then nobody else would start that one.
+    if (Home* next = longest_waiting(*home, background::when_woken))
+      background::start_supervisor(*next);
   });
   // The database is gone or takes no connections, and another try would fail as well.
   if (code != 0 && !comes_back) proc_exit(0);
@@ -63,7 +68,7 @@ void take_seat(Oid database) {
     if (entry == nullptr || entry->supervisor.pid != 0) return;
     home = entry;
     home->state = State::starting;
-    home->wants_review = false;
+    home->wants_review = home->is_called_for = false;
     home->supervisor = {.pid = MyProcPid, .latch = MyLatch, .alarm = background::at_once};
   });
   if (home == nullptr) proc_exit(0);
@@ -71,7 +76,7 @@ void take_seat(Oid database) {
 }
 
 [[noreturn]] void leave(State state) {
-  send_runners_away(*home);
+  await_runners(*home);
   farewell = state;
   proc_exit(0);
 }
@@ -102,13 +107,14 @@ bool is_kept_out() {
 }
 
 // Starts the supervisor that has waited longest, in this one's place if there is no other.
-bool gives_way() {
+bool gives_way(bool is_turn_over) {
   const TimestampTz now = GetCurrentTimestamp();
   Home* other = longest_waiting(*home, now);
   if (other == nullptr || background::start_supervisor(*other)) return false;
-  if (!TimestampDifferenceExceeds(MyStartTimestamp, now, least_turn_ms)) return false;
+  if (!is_turn_over) return false;
   const auto is_busy = [](const background::Seat& s) { return s.lane != background::Lane::none; };
-  if (std::ranges::any_of(home->runners, is_busy) || home->next_due(Process::runner) <= now) {
+  if (std::ranges::any_of(home->runners, is_busy) || home->next_due(Process::runner) <= now ||
+      webhook::has_requests_in_flight()) {
     return false;
   }
   home->state = State::leaving;
@@ -120,14 +126,16 @@ bool gives_way() {
 void make_round() {
   if (is_in_the_way()) {
     ereport(LOG, (errmsg("journal supervisor makes way for a command on its database")));
-    send_runners_away(*home);
+    await_runners(*home);
     proc_exit(1);
   }
   if (is_kept_out()) leave(State::kept_out);
   bool is_replaced = false;
+  const bool is_turn_over =
+      TimestampDifferenceExceeds(MyStartTimestamp, GetCurrentTimestamp(), least_turn_ms);
   with_registry([&] {
-    dismiss_idle_runners(*home);
-    is_replaced = home->state == State::running && gives_way();
+    is_replaced = home->state == State::running && gives_way(is_turn_over);
+    dismiss_idle_runners(*home, is_turn_over);
   });
   if (is_replaced) leave(State::no_slot);
 }
@@ -139,6 +147,7 @@ void publish_lanes() {
   const TimestampTz now = GetCurrentTimestamp();
   with_registry([&] {
     home->state = State::running;
+    home->is_called_for &= home->wants_review;
     home->lane_count = std::min(lanes.size(), background::max_lanes);
     std::ranges::transform(lanes.first(home->lane_count), home->schedules.begin(),
                            [&](const NamedLane& named) {
@@ -154,7 +163,8 @@ void publish_lanes() {
 }
 
 // False if `step` failed.
-bool survives(void (*step)()) {
+template <class Step>
+bool survives(Step&& step) {
   static MemoryContext memory = pg::make_context("journal supervisor", TopMemoryContext);
   const bool succeeded = pg::in_context(memory, [&] {
     ErrorData* error = pg::intercept(step);
@@ -172,8 +182,9 @@ void supervise(Oid database) {
   take_seat(database);
   connect_to(database);
   is_connected = true;
-  farewell = State::unneeded;
+  farewell = State::absent;
   SetConfigOption("lock_timeout", "200ms", PGC_SUSET, PGC_S_OVERRIDE);
+  SetConfigOption("synchronous_commit", "local", PGC_SUSET, PGC_S_SESSION);
 
   Due next_round = background::at_once;
   Due next_review = background::at_once;
@@ -199,7 +210,10 @@ void supervise(Oid database) {
           std::min({next_round, next_review, home->next_due(Process::supervisor),
                     add_runner_if_needed(*home)});
     });
-    sleep_until(alarm);
+    if (!webhook::has_requests_in_flight() ||
+        !survives([&] { webhook::await_responses(prepare_to_sleep(alarm)); })) {
+      sleep_until(alarm);
+    }
   }
 }
 

@@ -1,0 +1,208 @@
+// A batch is one short transaction: it records the responses that have come, and leases as many
+// jobs as the effect has room for. Their requests start after the commit, and run while the
+// supervisor sleeps.
+#include "webhook/delivery.h"
+
+#include "background/work.h"
+#include "effect/failure.h"
+#include "pg/role.h"
+#include "pg/settings.h"
+#include "pg/transaction.h"
+#include "webhook/request.h"
+#include "webhook/transport.h"
+
+namespace journal::webhook {
+namespace {
+
+using background::Due;
+using effect::Effect;
+using effect::Queue;
+
+// In flight for one effect, and for all. Past the second, each effect still gets one request.
+constexpr size_t effect_requests = 32;
+constexpr size_t all_requests = 256;
+constexpr size_t effect_bytes = size_t{16} << 20;
+// A lease outlasts its request by this much, so that the response can be recorded.
+constexpr int64 lease_margin_us = 10'000'000;
+constexpr int64 longest_retry_after_seconds = int64{24} * 3600;
+// Reading an event runs its upcasts, which must not keep the supervisor.
+constexpr int64 batch_timeout_ms = 5000;
+
+struct Delivery {
+  enum class Stage : uint8_t { unused, in_flight, answered } stage;
+  background::Lane lane;
+  effect::Ticket ticket;
+  size_t bytes;
+  http::Response response;
+};
+using Stage = Delivery::Stage;
+
+// What this process holds of one effect. It stays when the effect is dropped.
+struct Outbox {
+  background::Lane lane;
+  bool has_ended_old_leases;
+  std::array<Delivery, effect_requests> deliveries;
+};
+
+pg::Vector<Outbox*> outboxes;
+size_t in_flight = 0;
+
+Outbox& outbox_of(background::Lane lane) {
+  const auto* found = std::ranges::find(outboxes, lane, &Outbox::lane);
+  if (found != outboxes.end()) return **found;
+  return *pg::in_context(TopMemoryContext,
+                         [&] { return outboxes.push_back(pg::make<Outbox>(lane)); });
+}
+
+struct Leased {
+  effect::Ticket ticket;
+  http::Request request;
+};
+
+struct Unsendable {
+  effect::Ticket ticket;
+  const char* error;
+};
+
+struct Batch {
+  pg::Vector<Leased> leased;
+  pg::Vector<Unsendable> unsendable;
+  // While the effect has no room, a response wakes it.
+  Due due = background::when_woken;
+};
+
+void record(Queue& queue, const Delivery& delivery) {
+  const http::Response& response = delivery.response;
+  const char* outcome =
+      response.status != 0 ? psprintf("HTTP %d", response.status) : response.failure;
+  pg::trace("webhook of effect %s, attempt %d: %s", queue.effect().name.data(),
+            delivery.ticket.attempt, outcome);
+  if (response.status / 100 == 2) {
+    queue.finish(delivery.ticket);
+  } else if (response.retry_after_seconds > 0) {
+    queue.fail(delivery.ticket, outcome,
+               std::min(response.retry_after_seconds, longest_retry_after_seconds) * USECS_PER_SEC);
+  } else {
+    queue.fail(delivery.ticket, outcome);
+  }
+}
+
+void lease_jobs(Queue& queue, const Outbox& outbox, Batch& batch) {
+  const Effect& effect = queue.effect();
+  const Service* service = find_service(effect.service);
+  if (service == nullptr) {
+    pg::Error(pg::Code::not_defined, "there is no service \"%s\"", effect.service).raise();
+  }
+  size_t requests = 0;
+  size_t bytes = 0;
+  for (const Delivery& delivery : outbox.deliveries) {
+    if (delivery.stage != Stage::in_flight) continue;
+    ++requests;
+    bytes += delivery.bytes;
+  }
+
+  for (size_t tried = 0; tried < 2 * effect_requests; ++tried) {
+    const bool is_crowded = requests > 0 && in_flight + batch.leased.size() >= all_requests;
+    if (is_crowded || requests == effect_requests || bytes >= effect_bytes) return;
+    const effect::Claimed* claimed = queue.claim_next(effect.timeout_us + lease_margin_us);
+    if (claimed == nullptr) {
+      batch.due = queue.next_due();
+      return;
+    }
+    http::Request request{};
+    if (ErrorData* error =
+            pg::attempt([&] { request = build_request(effect, *service, *claimed); })) {
+      if (pg::is_circumstance(*error)) pg::raise_again(error);
+      batch.unsendable.push_back({claimed->ticket, effect::error_text(*error)});
+      continue;
+    }
+    batch.leased.push_back({claimed->ticket, request});
+    ++requests;
+    bytes += request.body.size();
+  }
+  batch.due = background::at_once;
+}
+
+void exchange(Queue& queue, const Outbox& outbox, Batch& batch) {
+  const Effect& effect = queue.effect();
+  for (const Delivery& delivery : outbox.deliveries) {
+    if (delivery.stage == Stage::answered) record(queue, delivery);
+  }
+  if (effect.service == nullptr) return;
+  if (!outbox.has_ended_old_leases) queue.end_leases(effect.timeout_us + lease_margin_us);
+  if (effect.paused) return;
+  pg::with_local_settings([&] {
+    pg::set_local("TimeZone", "UTC");
+    lease_jobs(queue, outbox, batch);
+  });
+  if (batch.unsendable.empty()) return;
+  queue.table().look_again();
+  for (const Unsendable& job : batch.unsendable) queue.fail(job.ticket, job.error);
+  batch.due = background::at_once;
+}
+
+void send(Outbox& outbox, Leased& leased) {
+  Delivery& delivery = *std::ranges::find(outbox.deliveries, Stage::unused, &Delivery::stage);
+  leased.request.tag = &delivery;
+  if (!client().post(leased.request)) {
+    ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY), errmsg("could not start a webhook's request")));
+  }
+  delivery = {Stage::in_flight, outbox.lane, leased.ticket, leased.request.body.size()};
+  ++in_flight;
+}
+
+pg::Texts lanes() {
+  pg::Vector<std::string_view> names;
+  for (const Effect& effect : effect::all_effects()) {
+    if (effect.service != nullptr) names.push_back(effect.name);
+  }
+  return names;
+}
+
+Due run(std::string_view name) {
+  // Before any job is leased, in case the library is missing.
+  client();
+  Outbox& outbox = outbox_of(background::lane_of(effect::topic, name));
+  Batch batch;
+  background::transact([&] {
+    // Delivery is at least once, so a crash may lose this transaction.
+    set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
+                      true, 0, false);
+    const Effect* effect = effect::find_effect(name);
+    if (effect == nullptr) return;
+    background::with_timeout(batch_timeout_ms, [&] {
+      effect::with_queue(*effect, [&](Queue& queue) { exchange(queue, outbox, batch); });
+    });
+  });
+  outbox.has_ended_old_leases = true;
+  for (Delivery& delivery : outbox.deliveries) {
+    if (delivery.stage == Stage::answered) delivery.stage = Stage::unused;
+  }
+  for (Leased& leased : batch.leased) send(outbox, leased);
+  return batch.due;
+}
+
+}  // namespace
+
+background::Duty duty() {
+  return {.topic = effect::topic,
+          .process = background::Process::supervisor,
+          .lanes = lanes,
+          .run = run,
+          .runs_jobs = true};
+}
+
+bool has_requests_in_flight() { return in_flight > 0; }
+
+void await_responses(long timeout_ms) {
+  wait_and_advance(timeout_ms);
+  while (const std::optional<http::Response> response = client().next_response()) {
+    Delivery& delivery = *static_cast<Delivery*>(response->tag);
+    delivery.stage = Stage::answered;
+    delivery.response = *response;
+    --in_flight;
+    background::wake_now(delivery.lane);
+  }
+}
+
+}  // namespace journal::webhook

@@ -1,0 +1,46 @@
+#include "webhook/request.h"
+
+#include "webhook/signature.h"
+
+namespace journal::webhook {
+namespace {
+
+char* ca_file = nullptr;
+
+// PostgreSQL prints the data itself, so every digit is kept.
+std::string_view event_json(const store::Event& event) {
+  const std::string_view json = pg::view(DirectFunctionCall1(row_to_json, event.composite().datum));
+  const char* converted = pg_server_to_any(json.data(), static_cast<int>(json.size()), PG_UTF8);
+  return converted == json.data() ? json : converted;
+}
+
+}  // namespace
+
+void define_setting() {
+  DefineCustomStringVariable("journal.webhook_ca_file",
+                             "The certificate authorities that webhooks trust.",
+                             "Empty means the system's.", &ca_file, "", PGC_SIGHUP,
+                             GUC_SUPERUSER_ONLY, nullptr, nullptr, nullptr);
+}
+
+http::Request build_request(const effect::Effect& effect, const Service& service,
+                            const effect::Claimed& claimed) {
+  const std::string_view body = event_json(claimed.event);
+  const char* id = pg::printed(PointerGetDatum(&claimed.ticket.job_id), UUIDOID);
+  const char* now = psprintf(INT64_FORMAT, timestamptz_to_time_t(GetCurrentTimestamp()));
+
+  pg::Vector<const char*> headers;
+  for (const char* line : service.headers) headers.push_back(pstrdup(line));
+  headers.push_back(psprintf("webhook-id: %s", id));
+  headers.push_back(psprintf("webhook-timestamp: %s", now));
+  if (!service.key.empty()) {
+    headers.push_back(psprintf("webhook-signature: %s", signature(service.key, id, now, body)));
+  }
+  return {.url = pstrdup(service.url),
+          .headers = headers,
+          .body = body,
+          .timeout_ms = std::clamp<int64>(effect.timeout_us / 1000, 1, PG_INT32_MAX),
+          .ca_file = ca_file};
+}
+
+}  // namespace journal::webhook
