@@ -1,7 +1,7 @@
 // Import beside a bare INSERT … SELECT into equal tables, and its time and memory as sources grow.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
-import { elapsed, interleave, report, scaled, withCluster } from '../lib/bench.mjs';
+import { elapsed, interleave, report, scaled, serverTime, withCluster } from '../lib/bench.mjs';
 
 const EVENTS = 10 * scaled(100_000, 1000);
 const shown = (number) => number.toLocaleString('en-US');
@@ -21,8 +21,7 @@ const SCHEMA = `
   SELECT journal.define_entity('order', 'orders'), journal.define_stream('cart', any_type => true);
   SELECT journal.define_event('order', 'Opened', on_create => $$ total = (event.data->>'price')::numeric $$);
   SELECT journal.define_event('order', 'Added', on_update => $$ total = total + (event.data->>'price')::numeric $$);
-  CREATE TABLE bare_orders (LIKE orders INCLUDING ALL);
-  CREATE TABLE bare_events (LIKE order_events INCLUDING ALL);`;
+  CREATE TABLE bare_orders (LIKE orders INCLUDING ALL);`;
 
 const BARE_EVENTS = `INSERT INTO bare_events
   SELECT position, id, kind, entity_id, version, type, data, meta, recorded_at, id, id FROM source`;
@@ -42,10 +41,11 @@ await withCluster({ settings }, async (cluster) => {
     ['cart', 'stream', BARE_EVENTS],
   ]) {
     await cluster.psql(`CREATE TABLE source AS ${events(kind, EVENTS, EVENTS / 10)};
+      DROP TABLE IF EXISTS bare_events; CREATE TABLE bare_events (LIKE ${kind}_events INCLUDING ALL);
       ALTER TABLE source ADD PRIMARY KEY (position); VACUUM ANALYZE source`);
     const contender = (sql, table) => async () => {
       await empty();
-      const time = await elapsed(() => admin.query(sql));
+      const time = await serverTime(admin, () => admin.query(sql));
       assert.equal(Number(await admin.value(`SELECT count(*) FROM ${table}`)), EVENTS);
       return time;
     };
@@ -56,7 +56,7 @@ await withCluster({ settings }, async (cluster) => {
       },
       { rounds: 3 },
     );
-    const work = `import of ${shown(EVENTS)} ${form} events`;
+    const work = `import of ${shown(EVENTS)} ${form} events, server time`;
     report({ work, unit: 'ms', ...times, against: 'a bare INSERT … SELECT', target: 1 / 1.5 });
     await admin.query('DROP TABLE source');
   }
