@@ -47,7 +47,8 @@ class Cached {
   uint64 loaded_in_ = 0;
 };
 
-// The oid of one of the extension's tables, indexes or sequences. Declare it static.
+// The oid of one of the extension's tables or sequences. Declare it static. Not for an index,
+// which REINDEX CONCURRENTLY replaces.
 class PrivateRelation {
  public:
   constexpr explicit PrivateRelation(const char* name) : name_(name) {}

@@ -14,9 +14,7 @@ namespace journal::store {
 
 void hold_gate(Oid scope, std::string_view name) {
   static catalog::PrivateRelation gates("gates");
-  static catalog::PrivateRelation gates_index("gates_pkey");
   Relation table = table_open(gates.oid(), RowExclusiveLock);
-  Relation index = index_open(gates_index.oid(), RowExclusiveLock);
 
   Datum key = UInt64GetDatum(hash_bytes_extended(
       reinterpret_cast<const unsigned char*>(name.data()), static_cast<int>(name.size()), scope));
@@ -25,14 +23,21 @@ void hold_gate(Oid scope, std::string_view name) {
 
   // No snapshot reads this table. Fixed command ids need one combo id for any number of gates.
   heap_insert(table, row, FirstCommandId, 0, nullptr);
-  index_insert(index, &key, &is_null, &row->t_self, table, UNIQUE_CHECK_YES, false, nullptr);
+  // During REINDEX CONCURRENTLY there are two, and a rival may know only one of them.
+  const List* indexes = RelationGetIndexList(table);
+  for (int i = 0; i < list_length(indexes); ++i) {
+    Relation index = index_open(list_nth_oid(indexes, i), RowExclusiveLock);
+    if (index->rd_index->indisready) {
+      index_insert(index, &key, &is_null, &row->t_self, table, UNIQUE_CHECK_YES, false, nullptr);
+    }
+    index_close(index, NoLock);
+  }
   TM_FailureData failure;
   if (heap_delete(table, &row->t_self, FirstCommandId + 1, InvalidSnapshot, true, &failure,
                   false) != TM_Ok) {
     elog(ERROR, "could not release a gate's row");
   }
 
-  index_close(index, NoLock);
   table_close(table, NoLock);
 }
 

@@ -56,7 +56,9 @@ SELECT is(journal.append('log', repeat('i', 1024), 'U', to_jsonb(repeat('d', 100
   1::bigint, 'the longest id and key, and a large event') FROM generate_series(1, 2);
 
 REINDEX TABLE CONCURRENTLY journal_private.answers;
-SELECT is(journal.append('log', 'a', 'T', idempotency_key => 'k1'), 2::bigint, 'after REINDEX');
+REINDEX TABLE CONCURRENTLY journal_private.gates;
+SELECT is(journal.append('log', 'a', 'T', idempotency_key => 'k1'), 2::bigint, 'a retry after REINDEX');
+SELECT is(journal.append('log', 'reindexed', 'U'), 1::bigint, 'and a new history');
 SELECT journal.drop_stream('log');
 DROP TABLE log_events;
 SELECT journal.define_stream('log', true), journal.append('log', 'a', 'X'), journal.append('log', 'a', 'X');
