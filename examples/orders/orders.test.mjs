@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { root, withCluster } from '../../test/lib/index.mjs';
 
-test('orders are placed, paid and cancelled', () =>
+test('orders are placed, paid, cancelled and erased', () =>
   withCluster({}, async (cluster) => {
     await cluster.psql(`\\i ${root}/examples/orders/schema.sql`);
     await cluster.sql('CREATE ROLE shop LOGIN; GRANT SELECT, INSERT, UPDATE ON orders TO shop');
@@ -43,4 +43,17 @@ test('orders are placed, paid and cancelled', () =>
       ),
       ['OrderPlaced by c-1', 'OrderCancelled by shop'],
     );
+    assert.deepEqual(await cluster.sql('TABLE customer_statistics'), [
+      { customer_id: 'c-1', placed: 2, cancelled: 1, spent: '25.50' },
+    ]);
+
+    await assert.rejects(run('c-2', 'erase_order', { id: 'o-1' }), { code: 'PT403' });
+    for (const id of ['o-1', 'o-2']) {
+      assert.deepEqual(await run('c-1', 'erase_order', { id }), { erased: 1 });
+    }
+    assert.deepEqual(await run('c-1', 'place_order', order, 'first'), { erased: true });
+    const { stdout: dump } = await cluster.tool('pg_dump', []);
+    assert.match(dump, /OrderPaid/);
+    assert.ok(!dump.includes(order.email));
+    assert.deepEqual(await cluster.sql(`SELECT * FROM journal.verify_all('order')`), []);
   }));

@@ -77,3 +77,32 @@ BEGIN
 END $$;
 SELECT journal.define_command('cancel_order', 'cancel_order',
   '{"type": "object", "required": ["id"], "properties": {"id": {"type": "string"}}}');
+
+-- Only the table's owner may forget, so this handler runs as the owner.
+CREATE FUNCTION erase_order(input jsonb) RETURNS jsonb
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = public, pg_temp AS $$
+BEGIN
+  RETURN journal.forget('order', (own_order(input->>'id')).id) - 'row';
+END $$;
+SELECT journal.define_command('erase_order', 'erase_order',
+  '{"type": "object", "required": ["id"], "properties": {"id": {"type": "string"}}}');
+
+-- A read model, kept in the writing transaction.
+CREATE TABLE customer_statistics (
+  customer_id text PRIMARY KEY,
+  placed integer NOT NULL,
+  cancelled integer NOT NULL,
+  spent numeric(14,2) NOT NULL
+);
+CREATE FUNCTION count_order(event journal.event) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO customer_statistics AS known
+  VALUES (event.data->>'customer_id', (event.type = 'OrderPlaced')::integer,
+          (event.type = 'OrderCancelled')::integer, coalesce((event.data->>'amount')::numeric, 0))
+  ON CONFLICT (customer_id) DO UPDATE
+  SET placed = known.placed + excluded.placed, cancelled = known.cancelled + excluded.cancelled,
+      spent = known.spent + excluded.spent;
+END $$;
+CREATE FUNCTION clear_statistics() RETURNS void LANGUAGE sql AS 'DELETE FROM customer_statistics';
+SELECT journal.define_projection('customer statistics', '{order}', 'count_order',
+  types => '{OrderPlaced,OrderPaid,OrderCancelled}', reset => 'clear_statistics');

@@ -120,6 +120,21 @@ SELECT is(journal.run('script', '["1"]'), '"1"', 'a command may only read');
 SELECT is(failure($$ SELECT journal.run('script', '["1"]', idempotency_key => 'r') $$)->>'state', '25006', 'but a key is a write');
 COMMIT;
 
+-- forget
+SELECT journal.define_event('log', 'Personal', erased => $$ '{}' $$);
+SELECT journal.append('log', 'person', 'Personal', '"a secret"');
+CREATE TABLE quoting (key, input) AS VALUES
+  ('load', steps($$data FROM journal.load('log', 'person')$$)),
+  ('nested', steps($$journal.run('script', steps('data FROM journal.load(''log'', ''person'')'), idempotency_key => 'load')$$)),
+  ('write', steps($$journal.write('log', 'person', '[{"type": "Personal", "data": "a secret"}]', idempotency_key => 'w')$$));
+SELECT matches(journal.run('script', input, idempotency_key => key)::text, 'a secret', key || ' quotes a history') FROM quoting;
+SELECT journal.forget('log', 'person');
+SELECT is(journal.run('script', input, idempotency_key => key), '{"erased": true}', 'forget clears ' || key) FROM quoting;
+SELECT is(journal.write('log', 'person', '[{"type": "Personal", "data": "a secret"}]', idempotency_key => 'w') #> '{events,0,data}',
+  '{}', 'a retried write gets the erased events');
+SELECT is(journal.version('log', 'person'), 2::bigint, 'and no retry applies again');
+SELECT is(journal.run('place', '{"id": "k", "total": 5}', '{"actor": "a"}', 'key')->>'version', '1', 'other answers stay');
+
 -- define_meta
 SELECT journal.define_meta('{"required": ["actor"], "properties": {"actor": {"type": "string"}}}', per_attempt => '{request}');
 SELECT is(journal.run('place', '{"id": "k", "total": 5}', '{"actor": "a", "request": 2}', 'key')->>'version', '1',

@@ -74,6 +74,10 @@ SELECT is(journal.import('bare'), 2::bigint, 'a source that has grown');
 CREATE VIEW tail AS SELECT 1 AS position, 'order' AS kind, 'b' AS entity_id, 5 AS version, 'Noted' AS type, '{}'::json AS data;
 SELECT is(journal.import('tail'), written, 'later events alone, by version') FROM unnest('{1,0}'::bigint[]) written;
 
+SELECT journal.define_event('log', 'Anything', erased => $$ '[]' $$), journal.forget('log', 'a');
+SELECT is(journal.import('bare'), 0::bigint, 'a forgotten history is skipped');
+SELECT is((SELECT data FROM log_events), '[]', 'and stays forgotten');
+
 -- Histories across batches and a sort on disk
 SET work_mem = '64kB';
 CREATE VIEW many AS
