@@ -11,17 +11,7 @@ CREATE ROLE bob;
 GRANT CREATE ON SCHEMA public TO keeper;
 ALTER DEFAULT PRIVILEGES FOR ROLE keeper GRANT SELECT ON TABLES TO reader;
 
-CREATE FUNCTION as_role(role text, query text) RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-  result text;
-BEGIN
-  EXECUTE format('SET LOCAL ROLE %I', role);
-  EXECUTE query INTO result;
-  RESET ROLE;
-  RETURN result;
-EXCEPTION WHEN OTHERS THEN
-  RETURN SQLSTATE;
-END $$;
+\i test/fixtures/as_role.sql
 
 SELECT is(as_role('keeper', $$ SELECT journal.define_stream('x') $$), '42501', 'defining is a privilege');
 SELECT is(as_role('keeper', $$ SELECT journal.grant_define('keeper') $$), '42501', 'that a role cannot give itself');
