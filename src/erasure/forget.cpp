@@ -11,6 +11,7 @@
 #include "pg/settings.h"
 #include "pg/transaction.h"
 #include "recovery/repair.h"
+#include "recovery/verify.h"
 #include "store/own_write.h"
 #include "store/scan.h"
 
@@ -56,10 +57,39 @@ bool rewrite(const History& history, const Event& stored, TimestampTz now, Erase
   return true;
 }
 
-// Why the row cannot be made from its events; null if it can.
-const ErrorData* obstacle_to_repair(const History& history) {
-  ErrorData* error = pg::attempt([&] { recovery::replay_whole(history); });
+// How the row stood before the erasure.
+struct Standing {
+  bool agrees = false;
+  // Why it cannot be made from its events; null if it can.
+  const ErrorData* obstacle = nullptr;
+};
+
+Standing standing_of(const History& history) {
+  bool agrees = false;
+  ErrorData* error = pg::attempt([&] {
+    agrees = recovery::row_agrees(history.kind, recovery::row_of(history),
+                                  recovery::replay_whole(history));
+  });
   if (error != nullptr && pg::is_circumstance(*error)) pg::raise_again(error);
+  return {agrees, error};
+}
+
+// Damage from before does not stop an erasure, and is returned. But an erasure that would itself
+// make the row impossible to replay or to store fails, with nothing changed.
+const ErrorData* try_to_mend(History& history, Standing before) {
+  if (before.obstacle != nullptr) return before.obstacle;
+  // A trigger on the events table may have changed the application's columns.
+  store::refresh_row(history);
+  if (before.agrees) {
+    recovery::mend(history);
+    return nullptr;
+  }
+  ErrorData* error = pg::attempt([&] { recovery::mend(history); });
+  if (error == nullptr) return nullptr;
+  if (ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION) {
+    pg::raise_again(error);
+  }
+  store::refresh_row(history);
   return error;
 }
 
@@ -68,15 +98,13 @@ struct Erased {
   bool row_is_repaired = true;
 };
 
-// A history that was damaged before is erased all the same, and its row left. But an erasure that
-// would itself make the row impossible to replay or to store fails, with nothing changed.
 template <class Erase>
 Erased erase_history(History& history, Erase&& erase) {
   Kind& kind = history.kind;
   Erased erased;
-  const ErrorData* obstacle = nullptr;
+  Standing before;
   pg::as_new_statement([&] {
-    if (kind.has_table()) obstacle = obstacle_to_repair(history);
+    if (kind.has_table()) before = standing_of(history);
     const TimestampTz now = GetCurrentTimestamp();
     MemoryContext scratch = pg::make_context("journal erasure");
     store::each_event(store::scan_history(kind, history.id, {}), [&](const Event& event) {
@@ -87,18 +115,13 @@ Erased erase_history(History& history, Erase&& erase) {
     MemoryContextDelete(scratch);
   });
 
-  if (obstacle != nullptr) {
-    erased.row_is_repaired = !history.row;
-    if (history.row) {
-      ereport(WARNING, (errcode(obstacle->sqlerrcode),
-                        errmsg("the row of %s %s cannot be replayed, and keeps its values",
-                               kind.name.data(), pg::clip(history.id.text)),
-                        errhint("journal.verify says why. Clear the row with an event.")));
-    }
-  } else if (kind.has_table()) {
-    // A trigger on the events table may have changed the application's columns.
-    if (history.row && erased.events > 0) store::refresh_row(history);
-    recovery::mend(history);
+  const ErrorData* obstacle = kind.has_table() ? try_to_mend(history, before) : nullptr;
+  erased.row_is_repaired = obstacle == nullptr;
+  if (obstacle != nullptr && history.row) {
+    ereport(WARNING, (errcode(obstacle->sqlerrcode),
+                      errmsg("the row of %s %s cannot be repaired, and keeps its values",
+                             kind.name.data(), pg::clip(history.id.text)),
+                      errhint("journal.repair says why. Clear the row with an event.")));
   }
   clear_copies(kind, history.id);
   pg::trace("erased %lld events of %s %s", static_cast<long long>(erased.events), kind.name.data(),

@@ -63,6 +63,8 @@ Entry* States::add(std::string_view id, uint32 hash) {
     auto* stored = reinterpret_cast<text*>(entry + 1);
     SET_VARSIZE(stored, VARHDRSZ + id.size());
     id.copy(VARDATA(stored), id.size());
+    // Every event that overflows is a miss, and a miss in a fuller table probes far.
+    if (table_->members > table_->size / 2) states_grow(table_, 2 * table_->size);
     bool found = false;
     states_insert_hash(table_, {VARDATA(stored), id.size()}, hash, &found);
     return entries_.push_back(entry);

@@ -51,6 +51,7 @@ struct Shared : Sweep {
   bool checks_schemas;
   // Only these are read from the table and kept on disk.
   fold::Fields fields;
+  TupleDesc event_columns;
   MemoryContext scratch;
   LogicalTapeSet* file;
 };
@@ -63,6 +64,14 @@ fold::Fields fields_needed(Kind& kind, const Sweep& sweep) {
     fields |= reducer.fields_read();
   }
   return fields & ((fold::Fields{1} << catalog::field_count) - 1);
+}
+
+TupleDesc first_columns(TupleDesc columns, int count) {
+  TupleDesc first = CreateTemplateTupleDesc(count);
+  for (int i = 1; i <= count; ++i) {
+    TupleDescCopyEntry(first, static_cast<AttrNumber>(i), columns, static_cast<AttrNumber>(i));
+  }
+  return first;
 }
 
 class Pass {
@@ -83,7 +92,9 @@ class Pass {
     Entry* folding = nullptr;
     const auto fold_rest = [&](fold::Owner& owner) {
       ResourceOwner inner = std::exchange(CurrentResourceOwner, outer);
-      for (Event event{}; next(event);) {
+      Event event{};
+      event.nulls.fill(true);
+      while (next(event)) {
         CHECK_FOR_INTERRUPTS();
         folding = place(event);
         if (folding == nullptr) continue;
@@ -151,7 +162,7 @@ class Pass {
     }
     if (entry == nullptr) {
       Partition& partition = overflow_.partition_of(hash);
-      partition.tape->write(kind_.events.columns, event.values.data(), event.nulls.data());
+      partition.tape->write(shared_.event_columns, event.values.data(), event.nulls.data());
       ++partition.events;
     } else {
       shared_.progress.advance();
@@ -187,7 +198,7 @@ class Pass {
     pass.take_events([&](Event& event) {
       if (partition.events == 0) return false;
       --partition.events;
-      partition.tape->read(kind_.events.columns, event.values.data(), event.nulls.data());
+      partition.tape->read(shared_.event_columns, event.values.data(), event.nulls.data());
       return true;
     });
     for (; partition.rows > 0; --partition.rows) {
@@ -216,13 +227,13 @@ void take_stored_events(Pass& pass, const Shared& shared) {
   TableScanDesc scan = table_beginscan_strat(table, GetActiveSnapshot(), 0, nullptr, true, false);
   TupleTableSlot* slot =
       MakeSingleTupleTableSlot(shared.kind.events.columns, table_slot_callbacks(table));
-  const int field_count = pg_leftmost_one_pos32(shared.fields) + 1;
+  const int field_count = shared.event_columns->natts;
   MemoryContext memory = CurrentMemoryContext;
 
   const auto next = [&](Event& event) {
     while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
       slot_getsomeattrs(slot, field_count);
-      for (int i = 0; i < catalog::field_count; ++i) {
+      for (int i = 0; i < field_count; ++i) {
         event.values[i] = slot->tts_values[i];
         event.nulls[i] = (shared.fields >> i & 1) == 0 || slot->tts_isnull[i];
       }
@@ -256,13 +267,10 @@ void Sweep::run(Callback callback, void* closure) const {
 
   const bool has_schemas = std::ranges::any_of(
       kind.types, [](const catalog::EventType& type) { return type.schema != nullptr; });
-  Shared shared{*this,
-                callback,
-                closure,
-                verifies && has_schemas,
-                fields_needed(kind, *this),
-                pg::make_context("journal sweep"),
-                nullptr};
+  Shared shared{*this, callback, closure, verifies && has_schemas, fields_needed(kind, *this)};
+  shared.event_columns =
+      first_columns(kind.events.columns, pg_leftmost_one_pos32(shared.fields) + 1);
+  shared.scratch = pg::make_context("journal sweep");
   progress.begin("folding events", estimated_rows(kind.events.relation));
   Pass pass(shared, 0);
   take_stored_events(pass, shared);

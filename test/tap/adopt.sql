@@ -41,6 +41,11 @@ GRANT ALL ON people TO writer;
 SELECT journal.define_entity('person', 'people'), journal.define_event('person', 'Adopted',
   schema => '{"required": ["name"]}', require => 'false',
   on_create => $$ name = event.data->>'name', born = (event.data->>'born')::date $$) \gset
+CREATE TABLE seen (seq bigint);
+ALTER TABLE seen OWNER TO keeper;
+CREATE FUNCTION see(event journal.event) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN INSERT INTO seen VALUES (event.seq); END $$;
+SELECT journal.define_projection('seen', '{person}', 'see'), journal.define_effect('welcome', 'person') \gset
 SELECT throws_ok($$ SELECT journal.adopt('person', 1, 'Adopted', '{}') $$, 'JN013', NULL, 'the schema binds');
 SET ROLE writer;
 SELECT throws_ok($$ SELECT journal.adopt('person', 1, 'Adopted', '{"name": "p1"}') $$, '42501', NULL, 'only the owner adopts');
@@ -48,5 +53,7 @@ RESET ROLE;
 SELECT is(count(journal.adopt('person', id, 'Adopted', to_jsonb(p))), 20000::bigint,
   'one statement adopts more rows than the lock table has room for, and runs no rule') FROM people p;
 SELECT is_empty($$ SELECT * FROM journal.verify_all('person') $$, 'and all verify');
+SELECT is(count(*), 20000::bigint, 'projections run') FROM seen;
+SELECT is_empty('SELECT * FROM journal.jobs', 'and effects do not');
 
 SELECT * FROM finish();

@@ -43,6 +43,12 @@ SELECT is(journal.forget('person', 'hole') - 'row', '{"erased": 1, "repaired": f
 RESET client_min_messages;
 SELECT is(tables_holding('cy@'), '{people}', 'but no row is built from it');
 
+SELECT sign_up('lost', 'jo@x') \gset
+CALL surgery($$ DELETE FROM people WHERE id = 'lost' $$);
+ALTER TABLE people ADD CHECK (id <> 'lost');
+SELECT is(journal.forget('person', 'lost'), '{"erased": 1, "row": null, "repaired": false}',
+  'nor does a lost row that cannot be restored stop an erasure');
+
 -- Forms that are refused
 CREATE FUNCTION forget_with(erased text, schema jsonb DEFAULT NULL) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
