@@ -1,0 +1,40 @@
+// Jobs in bulk, and under many kills.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { test } from 'node:test';
+import { handleUnderFire, untilOnlyDeadJobs, withHandlers } from '../lib/effects.mjs';
+import { eventually } from '../lib/index.mjs';
+
+const privateKilobytes = (pid) =>
+  Number(/RssAnon:\s*(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);
+
+test('under many kills and crashes every handler writes exactly once', () =>
+  withHandlers({}, async (_, cluster) => {
+    assert.equal((await handleUnderFire(cluster, 20)).faults, 0);
+  }));
+
+test('over a million jobs, memory stays flat and the table levels off', () =>
+  withHandlers({ autovacuum_naptime: '1s' }, async (session) => {
+    await session.query(`
+      CREATE SEQUENCE runner;
+      CREATE FUNCTION sometimes(event journal.event, uuid) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+        IF event.version % 1000 = 0 THEN PERFORM setval('runner', pg_backend_pid()), 1 / (random() > 0.5)::int; END IF;
+      END $$;
+      SELECT journal.define_effect('e', 'log', 'sometimes', max_attempts => 100)`);
+    const sizes = [];
+    const memory = [];
+    const VACUUMS = `SELECT autovacuum_count FROM pg_stat_all_tables WHERE relname = 'jobs'`;
+    for (let round = 0; round < 10; round++) {
+      await session.query(`SELECT put(n::text, VARIADIC array_fill('x'::text, '{1000}')) FROM generate_series(1, 100) n`);
+      await untilOnlyDeadJobs(session, 60_000);
+      memory.push(privateKilobytes(await session.value('SELECT last_value FROM runner')));
+      sizes.push(Number(await session.value(`SELECT pg_total_relation_size('journal_private.jobs')`)));
+      await eventually(
+        () => session.value(`SELECT pg_relation_size('journal_private.jobs') < 4e6`),
+        { timeout: 60_000 },
+      );
+    }
+    assert.ok(Number(await session.value(VACUUMS)) > 0);
+    assert.ok(sizes[9] < 2 * Math.max(...sizes.slice(0, 3)), `bytes: ${sizes}`);
+    assert.ok(Math.max(...memory) < memory[0] + 4000, `kB: ${memory}`);
+  }));
