@@ -20,7 +20,6 @@ extern "C" void journal_initialize() {
     background::define_setting();
     webhook::define_setting();
     if (process_shared_preload_libraries_in_progress) background::start_at_boot();
-    // First, so that its callback runs last: a worker wakes to a commit that is complete.
     background::watch_transactions();
     store::define_answer_settings();
     effect::define_setting();

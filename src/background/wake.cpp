@@ -8,6 +8,7 @@ extern "C" {
 #include <access/parallel.h>
 #include <commands/extension.h>
 #include <common/hashfn.h>
+#include <utils/resowner.h>
 }
 
 namespace journal::background {
@@ -54,13 +55,12 @@ void tell_worker(std::span<const Lane> lanes, bool review, TimestampTz now) {
   });
 }
 
-void at_transaction_end(XactEvent event, void* /*unused*/) {
+// Not in a transaction's callback, which comes before its invalidations are sent: a process woken
+// then would still go by the old definitions.
+void after_release(ResourceReleasePhase phase, bool is_commit, bool is_top, void* /*unused*/) {
+  if (phase != RESOURCE_RELEASE_AFTER_LOCKS || !is_top) return;
   if (lanes_to_wake.empty() && !wants_review) return;
-  if (event == XACT_EVENT_COMMIT) {
-    tell_worker(lanes_to_wake, wants_review, GetCurrentTransactionStopTimestamp());
-  } else if (event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE) {
-    return;
-  }
+  if (is_commit) tell_worker(lanes_to_wake, wants_review, GetCurrentTransactionStopTimestamp());
   lanes_to_wake.clear();
   wants_review = false;
 }
@@ -114,6 +114,6 @@ void note_call() {
   });
 }
 
-void watch_transactions() { RegisterXactCallback(at_transaction_end, nullptr); }
+void watch_transactions() { RegisterResourceReleaseCallback(after_release, nullptr); }
 
 }  // namespace journal::background
