@@ -60,25 +60,6 @@ void set_paused(std::string_view name, bool paused) {
   query.run({name, paused}, pg::Sees::latest_for_write);
 }
 
-void clear_errors(std::string_view kind, Datum entity_id) {
-  for (const Effect& effect : all_effects()) {
-    if (effect.kind != kind) continue;
-    JobTable::use([&](JobTable& table) {
-      table.look_again();
-      table.seek_line(effect.number, entity_id, PG_INT64_MIN, ForwardScanDirection);
-      while (const std::optional<Job> found = table.next_in_line()) {
-        table.change(
-            found->id, [](const Job& job) { return job.last_error != 0; },
-            [&](Job& job) {
-              job.last_error = 0;
-              return table.update(job);
-            });
-      }
-    });
-  }
-  CommandCounterIncrement();
-}
-
 Sight sight_of(std::string_view kind_name) {
   catalog::Kind* kind = catalog::find_kind(kind_name, catalog::Intent::read);
   if (kind == nullptr) return Sight::none;

@@ -12,9 +12,6 @@ bool discard(const pg_uuid_t& job_id);
 
 void set_paused(std::string_view name, bool paused);
 
-// For journal.forget: an error may quote the event.
-void clear_errors(std::string_view kind, Datum entity_id);
-
 // How many of a kind's jobs the current role may see.
 enum class Sight : char { none = 'n', some = 's', all = 'a' };
 Sight sight_of(std::string_view kind);

@@ -76,7 +76,11 @@ TimestampTz look(const ClaimRequest& request, const pg::ResultSet& result, Times
   with_queue(effect, [&](Queue& queue) {
     require_worker(queue.access());
     background::warn_unless_activated();
-    if (effect.paused || !background::is_activated()) return;
+    if (effect.paused || !background::is_activated()) {
+      // A commit calls its waiters before they can see its change of definitions.
+      next = queue.now() + USECS_PER_SEC / 4;
+      return;
+    }
     if (request.max_count == 0 || claim_due(queue, request, result) > 0) {
       next = DT_NOBEGIN;
     } else if (deadline > queue.now()) {

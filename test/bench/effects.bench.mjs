@@ -117,7 +117,7 @@ async function drain(cluster, session) {
         }
         let count = 0;
         const work = async () => {
-          for (let jobs; (jobs = await boss.fetch('noop', { batchSize: 5000 })).length > 0; ) {
+          for (let jobs; (jobs = await boss.fetch('noop', { batchSize: 5000 })).length > 0;) {
             const ids = jobs.map((job) => job.id);
             await boss.complete('noop', ids);
             count += ids.length;
@@ -193,7 +193,7 @@ async function claimAndAck(cluster, session) {
         text: `SELECT count(*) FILTER (WHERE journal.ack(id, attempt))::int AS acked
                FROM unnest($1::uuid[], $2::int[]) AS job (id, attempt)`,
       };
-      for (let jobs; (jobs = (await worker.query(claim, [size])).rows).length > 0; ) {
+      for (let jobs; (jobs = (await worker.query(claim, [size])).rows).length > 0;) {
         const answers = [jobs.map((job) => job.job_id), jobs.map((job) => job.attempt)];
         const { rows } = await worker.query(ack, answers);
         acked += rows[0].acked;
@@ -269,7 +269,9 @@ await withCluster({ settings: { fsync: 'on' } }, async (cluster) => {
     SELECT journal.define_effect('noop', 'handled', 'noop');
     SELECT journal.define_effect('timed', 'timed', 'note_start');
     SELECT journal.define_effect('outside', 'claimed')`);
-  await (await startGraphile(cluster, { noop() {} }, {}))();
+  await (
+    await startGraphile(cluster, { noop() {} }, {})
+  )();
 
   await drain(cluster, session);
   await latency(cluster, session);

@@ -27,10 +27,15 @@ test('a waiting claim wakes for a write, an answer, a lease that ends and a resu
     assert.equal(await answer(session, 'ack', taken), true);
 
     await session.query(`SELECT journal.pause('e'), put('b', 'x')`);
-    assert.equal((await claimAfter(() => session.query(`SELECT journal.resume('e')`))).entity_id, 'b');
+    assert.equal(
+      (await claimAfter(() => session.query(`SELECT journal.resume('e')`))).entity_id,
+      'b',
+    );
     assert.deepEqual(await worker.rows(`SELECT FROM journal.claim('e', wait => '50ms')`), []);
     await worker.query(`SET statement_timeout = '50ms'`);
-    await assert.rejects(worker.query(`SELECT journal.claim('e', wait => '1h')`), { code: '57014' });
+    await assert.rejects(worker.query(`SELECT journal.claim('e', wait => '1h')`), {
+      code: '57014',
+    });
   }));
 
 test('open claims skip each other, and one that rolls back leaves its jobs', () =>
@@ -94,7 +99,9 @@ for (const runAt of [null, `event.recorded_at + event.version % 3 * interval '10
       };
       const operate = async (choices) => {
         while (await isBusy(session)) {
-          for (const id of await session.column(`SELECT job_id FROM journal.jobs WHERE state = 'dead'`)) {
+          for (const id of await session.column(
+            `SELECT job_id FROM journal.jobs WHERE state = 'dead'`,
+          )) {
             const verb = choices.pick(['retry', 'discard']);
             await session.query(`SELECT journal.${verb}($1)`, [id]);
             if (verb === 'discard') ended.add(id);

@@ -10,9 +10,12 @@ export const withHandlers = (settings, body) =>
   });
 
 export const untilOnlyDeadJobs = (session, timeout = 20_000) =>
-  eventually(() => session.value(`SELECT NOT EXISTS (SELECT FROM journal.jobs WHERE state <> 'dead')`), {
-    timeout,
-  });
+  eventually(
+    () => session.value(`SELECT NOT EXISTS (SELECT FROM journal.jobs WHERE state <> 'dead')`),
+    {
+      timeout,
+    },
+  );
 
 export const handledInTurn = (session) =>
   session.column(`SELECT entity_id || '.' || version FROM handled ORDER BY turn`);
@@ -42,7 +45,9 @@ export async function handleUnderFire(cluster, rounds) {
         const append = choices.chance(0.05)
           ? `put_sql('h${choices.int(1, 20)}', 'SELECT 1 / (random() > 0.5)::int')`
           : `put('h${choices.int(1, 20)}', VARIADIC ${types})`;
-        await writer.query(`BEGIN; SELECT ${append}; ${choices.chance(0.2) ? 'ROLLBACK' : 'COMMIT'}`);
+        await writer.query(
+          `BEGIN; SELECT ${append}; ${choices.chance(0.2) ? 'ROLLBACK' : 'COMMIT'}`,
+        );
       }
     };
     const writing = Promise.allSettled(writers.map((writer) => write(writer, random.fork())));

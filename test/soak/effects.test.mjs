@@ -25,10 +25,14 @@ test('over a million jobs, memory stays flat and the table levels off', () =>
     const memory = [];
     const VACUUMS = `SELECT autovacuum_count FROM pg_stat_all_tables WHERE relname = 'jobs'`;
     for (let round = 0; round < 10; round++) {
-      await session.query(`SELECT put(n::text, VARIADIC array_fill('x'::text, '{1000}')) FROM generate_series(1, 100) n`);
+      await session.query(
+        `SELECT put(n::text, VARIADIC array_fill('x'::text, '{1000}')) FROM generate_series(1, 100) n`,
+      );
       await untilOnlyDeadJobs(session, 60_000);
       memory.push(privateKilobytes(await session.value('SELECT last_value FROM runner')));
-      sizes.push(Number(await session.value(`SELECT pg_total_relation_size('journal_private.jobs')`)));
+      sizes.push(
+        Number(await session.value(`SELECT pg_total_relation_size('journal_private.jobs')`)),
+      );
       await eventually(
         () => session.value(`SELECT pg_relation_size('journal_private.jobs') < 4e6`),
         { timeout: 60_000 },
