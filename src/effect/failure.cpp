@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "pg/text.h"
+#include "pg/valid_text.h"
 
 extern "C" {
 #include <common/pg_prng.h>
@@ -25,20 +26,7 @@ int64 backoff_us(int32 attempts) {
 }
 
 void note_error(Job& job, std::string_view error) {
-  constexpr size_t max_bytes = 2000;
-  StringInfoData text;
-  initStringInfo(&text);
-  while (!error.empty()) {
-    const auto window = static_cast<int>(std::min<size_t>(error.size(), MAX_MULTIBYTE_CHAR_LEN));
-    const int length = error[0] == '\0'
-                           ? -1
-                           : pg_encoding_verifymbchar(GetDatabaseEncoding(), error.data(), window);
-    const std::string_view character = length > 0 ? error.substr(0, length) : "?";
-    if (text.len + character.size() > max_bytes) break;
-    appendBinaryStringInfo(&text, character.data(), static_cast<int>(character.size()));
-    error.remove_prefix(character.size());
-  }
-  job.last_error = pg::text_datum({text.data, static_cast<size_t>(text.len)});
+  job.last_error = pg::text_datum(pg::valid_text(error, 2000));
   // journal.forget finds it by its history.
   job.place = job.place.value_or(job.version);
 }
