@@ -2,6 +2,7 @@
 
 extern "C" {
 #include <catalog/pg_database.h>
+#include <storage/sinval.h>
 }
 
 namespace journal::pg {
@@ -23,6 +24,26 @@ bool others_may_create_schemas() {
   return may;
 }
 
+bool user_stays_no_schema() {
+  static Oid known_for = InvalidOid;
+  static bool is_watching = false;
+  if (known_for == GetUserId()) return true;
+  if (!std::exchange(is_watching, true)) {
+    for (const int cache : {NAMESPACEOID, AUTHOID, DATABASEOID}) {
+      CacheRegisterSyscacheCallback(
+          cache, [](Datum /*unused*/, int /*cache*/, uint32 /*hash*/) { known_for = InvalidOid; },
+          0);
+    }
+  }
+  const uint64 messages_before = SharedInvalidMessageCounter;
+  if (OidIsValid(get_namespace_oid(GetUserNameFromId(GetUserId(), false), true)) ||
+      others_may_create_schemas()) {
+    return false;
+  }
+  if (SharedInvalidMessageCounter == messages_before) known_for = GetUserId();
+  return true;
+}
+
 // Whether the path in force names the same schemas, and no stranger can change that meanwhile. It
 // may lack pg_temp while there is no temporary schema, and start with a "$user" that is no schema.
 bool serves_as(std::string_view wanted) {
@@ -39,9 +60,7 @@ bool serves_as(std::string_view wanted) {
   Oid its_toast_schema = InvalidOid;
   GetTempNamespaceState(&temporary_schema, &its_toast_schema);
   if (OidIsValid(temporary_schema)) return false;
-  return !names_user ||
-         (!OidIsValid(get_namespace_oid(GetUserNameFromId(GetUserId(), false), true)) &&
-          !others_may_create_schemas());
+  return !names_user || user_stays_no_schema();
 }
 
 }  // namespace
