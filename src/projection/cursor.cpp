@@ -3,6 +3,7 @@
 #include "background/duty.h"
 #include "pg/query.h"
 #include "pg/transaction.h"
+#include "pg/valid_text.h"
 #include "store/commits.h"
 #include "store/horizon.h"
 
@@ -54,8 +55,8 @@ void record_failure(std::string_view name, const Cursor& cursor, std::optional<i
   static pg::Query query(R"(
     UPDATE journal_private.projection_cursors
     SET failures = $2, failed_seq = $3, error = $4, retry_at = $5 WHERE name = $1)");
-  const char* message =
-      psprintf("%s: %s", unpack_sql_state(error.sqlerrcode), pg::clip(error.message, 2000));
+  const char* message = psprintf("%s (SQLSTATE %s)", pg::valid_text(error.message, 2000).data(),
+                                 unpack_sql_state(error.sqlerrcode));
   query.run({name, cursor.failures, seq, message, pg::Instant{cursor.retry_at}},
             pg::Sees::latest_for_write);
 }

@@ -6,9 +6,7 @@
 
 extern "C" {
 #include <common/hashfn.h>
-#include <storage/latch.h>
 #include <storage/proc.h>
-#include <utils/wait_event.h>
 }
 
 namespace journal::projection {
@@ -32,6 +30,15 @@ bool acquire(std::string_view name, bool past_commit, bool only_if_free) {
   return LockAcquire(&tag, ExclusiveLock, past_commit, only_if_free) != LOCKACQUIRE_NOT_AVAIL;
 }
 
+// Waits for their transactions and not for a lock, so nobody queues behind it.
+void outwait_open_writers(std::span<catalog::Kind* const> kinds) {
+  for (const catalog::Kind* kind : kinds) {
+    LOCKTAG table;
+    SET_LOCKTAG_RELATION(table, MyDatabaseId, kind->events.oid);
+    WaitForLockers(table, static_cast<LOCKMODE>(catalog::Intent::define), false);
+  }
+}
+
 }  // namespace
 
 void take_turn(std::string_view name) { acquire(name, false, false); }
@@ -43,23 +50,36 @@ void release_turn(std::string_view name) {
   LockRelease(&tag, ExclusiveLock, true);
 }
 
-bool WriterHold::try_to_take(pg::Texts kinds) {
-  size_t locked = 0;
-  const auto lock_all = [&] {
-    for (; locked < kinds.size(); ++locked) {
-      catalog::lock_kind(kinds[(first_ + locked) % kinds.size()], catalog::Intent::define);
-    }
-  };
-  // The session's own lock_timeout has the last word.
-  if (LockTimeout > 0 && LockTimeout <= patience_ms_) {
-    lock_all();
-    return true;
-  }
-  ErrorData* error = pg::attempt([&] {
-    pg::with_local_settings([&] {
-      pg::set_local("lock_timeout", psprintf("%d", patience_ms_));
-      lock_all();
+bool WriterHold::try_to_take(pg::Texts names) {
+  const std::span<catalog::Kind*> kinds = lock_kinds(names);
+  const int session_timeout_ms = LockTimeout;
+  const auto waiting_at_most = [&](int milliseconds, auto&& wait) {
+    if (session_timeout_ms > 0) milliseconds = std::min(milliseconds, session_timeout_ms);
+    ErrorData* error = pg::attempt([&] {
+      pg::with_local_settings([&] {
+        pg::set_local("lock_timeout", psprintf("%d", milliseconds));
+        wait();
+      });
     });
+    if (error != nullptr && session_timeout_ms > 0 &&
+        TimestampDifferenceExceeds(began_at_, GetCurrentTimestamp(), session_timeout_ms)) {
+      pg::raise_again(error);
+    }
+    return error;
+  };
+
+  if (has_tried_) {
+    ErrorData* error = waiting_at_most(max_patience_ms, [&] { outwait_open_writers(kinds); });
+    if (error != nullptr && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) pg::raise_again(error);
+    if (error != nullptr) return false;
+  }
+  has_tried_ = true;
+
+  size_t locked = 0;
+  ErrorData* error = waiting_at_most(patience_ms_, [&] {
+    for (; locked < names.size(); ++locked) {
+      catalog::lock_kind(names[(first_ + locked) % names.size()], catalog::Intent::define);
+    }
   });
   if (error == nullptr) return true;
   if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE &&
@@ -67,10 +87,7 @@ bool WriterHold::try_to_take(pg::Texts kinds) {
     pg::raise_again(error);
   }
   first_ += locked;
-  (void)WaitLatch(nullptr, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, std::min(patience_ms_, 500),
-                  PG_WAIT_EXTENSION);
-  CHECK_FOR_INTERRUPTS();
-  patience_ms_ = std::min(2 * patience_ms_, std::max(max_patience_ms, LockTimeout));
+  patience_ms_ = std::min(2 * patience_ms_, max_patience_ms);
   return false;
 }
 

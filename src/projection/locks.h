@@ -17,17 +17,18 @@ void release_turn(std::string_view name);
 // Waits for the open writers of some kinds and keeps new ones out until the transaction ends.
 //
 // New writers queue behind the request, and one that has written to a later kind of the list may be
-// among them. So a try gives up after a while, and the next starts with the kind that was busy and
-// waits longer.
+// among them. So a try gives up after a while. The next one first lets the open writers finish,
+// starts with the kind that was busy, and waits longer. The session's lock_timeout bounds it all.
 class WriterHold {
  public:
-  // False after a pause in which the writers went on.
-  bool try_to_take(pg::Texts kinds);
+  bool try_to_take(pg::Texts names);
   void take(pg::Texts kinds);
 
  private:
   int patience_ms_ = 100;
   size_t first_ = 0;
+  bool has_tried_ = false;
+  TimestampTz began_at_ = GetCurrentTimestamp();
 };
 
 }  // namespace journal::projection

@@ -66,8 +66,9 @@ void rejoin_the_writers(pg::Batches& batches, const char* name, Progress& progre
   for (bool done = false; !done;) {
     catch_up(batches, name, PG_INT64_MAX, progress);
     batches.run([&] {
-      done = hold.try_to_take(owned(name).kinds) &&
-             stop_following(owned(name), brief_deadline(), &progress);
+      if (!hold.try_to_take(owned(name).kinds)) return;
+      hold = {};
+      done = stop_following(owned(name), brief_deadline(), &progress);
     });
   }
 }
@@ -79,6 +80,8 @@ int64 rerun(pg::Batches& batches, const char* name, int64 after_seq, int64 batch
   background::with_progress("rerun", name, [&](Progress& progress) {
     replay.progress = &progress;
     batches.run([&] {
+      owned(name);
+      take_turn(name);
       const Projection& projection = owned(name);
       // What the projection has not seen yet is left to the worker.
       replay.through = projection.follows ? cursor_of(projection).after_seq

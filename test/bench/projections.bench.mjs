@@ -74,7 +74,10 @@ async function behind(cluster, admin) {
   const catchUp = async (handler) => {
     await admin.query('TRUNCATE followed_sales');
     const milliseconds = await elapsed(async () => {
-      await admin.query(`SELECT journal.define_projection('async', '{followed}', $1, mode => 'async')`, [handler]);
+      await admin.query(
+        `SELECT journal.define_projection('async', '{followed}', $1, mode => 'async')`,
+        [handler],
+      );
       assert.ok(await admin.value(`SELECT journal.wait_for('async', '5 min')`));
     });
     await admin.query(`SELECT journal.drop_projection('async')`);
@@ -103,7 +106,11 @@ async function behind(cluster, admin) {
     baseline: rates.single,
     target: 5,
   });
-  report({ work: 'async projection catching up, empty handler', unit: 'events/s', ours: rates.empty });
+  report({
+    work: 'async projection catching up, empty handler',
+    unit: 'events/s',
+    ours: rates.empty,
+  });
 }
 
 await withCluster({ settings: { fsync: 'on' } }, async (cluster) => {

@@ -61,7 +61,12 @@ async function underWriters(db, body) {
   const writers = Promise.all(sessions.map((session, i) => write(session, i, random.fork())));
   const goOn = (goal = commits + 100) => eventually(() => commits >= goal);
   try {
-    await Promise.race([writers, goOn().then(body).then(() => goOn())]);
+    await Promise.race([
+      writers,
+      goOn()
+        .then(body)
+        .then(() => goOn()),
+    ]);
   } finally {
     going = false;
     await writers;
@@ -71,19 +76,22 @@ async function underWriters(db, body) {
 for (const mode of ['inline', 'async']) {
   const other = mode === 'inline' ? 'async' : 'inline';
 
-  scenario(`${mode}: defined, rebuilt and switched under 16 writers, it counts once`, async (db) => {
-    await db.query(`SELECT fill('old', 600)`);
-    await underWriters(db, () => db.query('SELECT define($1)', [mode]));
-    await assertExact(db);
+  scenario(
+    `${mode}: defined, rebuilt and switched under 16 writers, it counts once`,
+    async (db) => {
+      await db.query(`SELECT fill('old', 600)`);
+      await underWriters(db, () => db.query('SELECT define($1)', [mode]));
+      await assertExact(db);
 
-    await db.query('UPDATE counter SET n = -1000');
-    await underWriters(db, () => db.query(`CALL journal.rebuild('tally')`));
-    await assertExact(db);
-    assert.deepEqual([(await status(db)).state, (await status(db)).lag], ['live', '0']);
+      await db.query('UPDATE counter SET n = -1000');
+      await underWriters(db, () => db.query(`CALL journal.rebuild('tally')`));
+      await assertExact(db);
+      assert.deepEqual([(await status(db)).state, (await status(db)).lag], ['live', '0']);
 
-    await underWriters(db, () => db.query('SELECT define($1, true)', [other]));
-    await assertExact(db);
-  });
+      await underWriters(db, () => db.query('SELECT define($1, true)', [other]));
+      await assertExact(db);
+    },
+  );
 
   for (const stop of ['pg_cancel_backend', 'pg_terminate_backend']) {
     scenario(`${mode}: the worker finishes a rebuild after ${stop}`, async (db) => {
@@ -92,7 +100,9 @@ for (const mode of ['inline', 'async']) {
       await db.query('UPDATE counter SET n = -1000; SELECT pg_advisory_lock(1)');
       const operator = await db.open();
       await underWriters(db, async () => {
-        const rebuild = operator.query(`CALL journal.rebuild('tally')`).catch((error) => error.code);
+        const rebuild = operator
+          .query(`CALL journal.rebuild('tally')`)
+          .catch((error) => error.code);
         await eventually(() => db.value(`SELECT done = 300 FROM journal.progress`));
         assert.equal((await status(db)).state, 'filling');
         assert.equal(await db.value(`SELECT journal.wait_for('tally', '10ms')`), false);
@@ -106,18 +116,23 @@ for (const mode of ['inline', 'async']) {
     });
   }
 
-  scenario(`${mode}: a rebuild over no events returns, and a failed reset loses none`, async (db) => {
-    await db.query(`SELECT define('${mode}'); UPDATE counter SET n = 7`);
-    await db.query(`SET default_transaction_isolation = serializable`);
-    await db.query(`CALL journal.rebuild('tally')`);
-    assert.equal(await counted(db), 0);
-    await db.query(`RESET ALL; SELECT fill('a', 5)`);
-    await db.query(`CREATE OR REPLACE FUNCTION zero() RETURNS void LANGUAGE sql AS 'SELECT 1 / 0'`);
-    await assert.rejects(db.query(`CALL journal.rebuild('tally')`), { code: '22012' });
-    await db.query(`SELECT fill('a', 5)`);
-    await assertExact(db);
-    await eventually(async () => (await status(db)).state === 'live');
-  });
+  scenario(
+    `${mode}: a rebuild over no events returns, and a failed reset loses none`,
+    async (db) => {
+      await db.query(`SELECT define('${mode}'); UPDATE counter SET n = 7`);
+      await db.query(`SET default_transaction_isolation = serializable`);
+      await db.query(`CALL journal.rebuild('tally')`);
+      assert.equal(await counted(db), 0);
+      await db.query(`RESET ALL; SELECT fill('a', 5)`);
+      await db.query(
+        `CREATE OR REPLACE FUNCTION zero() RETURNS void LANGUAGE sql AS 'SELECT 1 / 0'`,
+      );
+      await assert.rejects(db.query(`CALL journal.rebuild('tally')`), { code: '22012' });
+      await db.query(`SELECT fill('a', 5)`);
+      await assertExact(db);
+      await eventually(async () => (await status(db)).state === 'live');
+    },
+  );
 
   scenario(`${mode}: a rebuild repeats no append, and makes those that are new`, async (db) => {
     await db.query(`
@@ -152,6 +167,12 @@ scenario('an open writer delays a definition, and not the other writers', async 
   const defined = definer.query(`RESET lock_timeout; SELECT define('inline')`);
   await isBlocked(db, definer);
   await db.query(`SELECT fill('quick', 1)`);
+  await eventually(() =>
+    db.value(`SELECT wait_event = 'virtualxid' FROM pg_stat_activity WHERE pid = $1`, [
+      definer.processID,
+    ]),
+  );
+  await db.query(`BEGIN; LOCK item_events, log_events IN ROW EXCLUSIVE MODE NOWAIT; COMMIT`);
   // Against the order in which the definition locks the kinds.
   await slow.query(`SELECT journal.append('item', 'slow', 'Touched'); COMMIT`);
   await defined;
@@ -177,7 +198,7 @@ scenario('event 50 of an async batch fails, then passes; the others apply once',
   const { state, lag, failed_seq, last_error } = await status(db);
   assert.deepEqual(
     [state, lag, failed_seq, last_error, await counted(db)],
-    ['failing', '51', '50', 'P0001: no Bad today', 49],
+    ['failing', '51', '50', 'no Bad today (SQLSTATE P0001)', 49],
   );
   assert.equal(await db.value(`SELECT journal.wait_for('tally', '20ms')`), false);
 

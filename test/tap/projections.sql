@@ -225,12 +225,18 @@ SET search_path = trap, public;
 SELECT place('by path');
 RESET search_path;
 SELECT journal.append('log', 'plain', 'X');
+SELECT place('warm');
+RESET ROLE;
+CREATE SCHEMA AUTHORIZATION ann CREATE TABLE seen (LIKE public.seen);
+SET ROLE writer;
+SELECT place('by user');
 CREATE TEMP TABLE seen (LIKE public.seen);
 SELECT place('by temp');
 DROP TABLE pg_temp.seen;
 RESET ROLE;
 SELECT results_eq('SELECT id, role::text COLLATE "default" FROM seen ORDER BY n',
-  $$ VALUES ('by path', 'ann'), ('plain', 'bob'), ('by temp', 'ann') $$,
+  $$ VALUES ('by path', 'ann'), ('plain', 'bob'), ('warm', 'ann'), ('by user', 'ann'),
+            ('by temp', 'ann') $$,
   'the writer''s role, search path and temporary tables make no difference');
 CALL drop_all();
 
