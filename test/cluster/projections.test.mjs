@@ -179,6 +179,27 @@ scenario('an open writer delays a definition, and not the other writers', async 
   assert.equal(await counted(db), 3);
 });
 
+scenario('handlers keep memory flat, also when they append or fail', async (db) => {
+  await db.query(`
+    CREATE FUNCTION relay(e journal.event) RETURNS void LANGUAGE sql AS $$
+      SELECT 1 / (e.type <> 'Bad')::integer, journal.append('other', e.entity_id, 'X') $$;
+    CREATE FUNCTION ignore(journal.event) RETURNS void LANGUAGE plpgsql AS 'BEGIN END';
+    SELECT journal.define_projection('relay', '{log}', 'relay'),
+           journal.define_projection('ignore', '{other}', 'ignore');
+    CREATE FUNCTION used_after(writes integer) RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN
+      FOR n IN 1..writes LOOP
+        PERFORM journal.append('log', n % 100, 'X');
+        CONTINUE WHEN n % 50 <> 0;
+        BEGIN PERFORM journal.append('log', 0, 'Bad'); EXCEPTION WHEN division_by_zero THEN END;
+      END LOOP;
+      RETURN (SELECT sum(total_bytes) FROM pg_backend_memory_contexts);
+    END $$`);
+  await db.query('BEGIN; SELECT used_after(200)');
+  const growth = await db.value('SELECT -used_after(200) + used_after(5000)');
+  assert.ok(Number(growth) < 500_000, `grew by ${growth} bytes`);
+  await db.query('COMMIT');
+});
+
 scenario('old snapshots neither fill a projection nor write past its filling', async (db) => {
   const old = await db.open();
   await db.query(`SELECT fill('a', 1)`);
