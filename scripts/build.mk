@@ -43,11 +43,25 @@ build/fallback/xlocale.h:
 
 $(OBJDIR)/%.o: src/%.cpp | build/fallback/xlocale.h
 	@mkdir -p $(@D)
-	$(CXX) $(CXXFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+	$(CXX) $(CXXFLAGS) $(CPPFLAGS) $(USE_PRELUDE) -MMD -MP -c -o $@ $<
 
 $(OBJDIR)/%.o: src/%.c | build/fallback/xlocale.h
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+# Parsing the prelude is much of a small file's build, so it is precompiled: not under ccache, which
+# would stop caching, and not for a file with library headers that must come before PostgreSQL's.
+ifeq ($(findstring ccache,$(CXX) $(realpath $(shell command -v $(firstword $(CXX))))),)
+PRELUDE = $(OBJDIR)/prelude.h
+PRELUDE_USERS := $(shell grep -LE '^.include <([a-z_]+|.*\.hpp|curl/.*)>' $(SOURCES))
+USE_PRELUDE = $(if $(filter $<,$(PRELUDE_USERS)),-include $(PRELUDE))
+$(PRELUDE_USERS:src/%.cpp=$(OBJDIR)/%.o): $(PRELUDE).gch
+
+$(PRELUDE).gch: src/pg/postgres.h | build/fallback/xlocale.h
+	@mkdir -p $(@D)
+	echo '#include "pg/postgres.h"' > $(PRELUDE)
+	$(CXX) $(CXXFLAGS) $(CPPFLAGS) -x c++-header -o $@ $(PRELUDE)
+endif
 
 # Moves $@.new into place only if it differs, so that what depends on $@ is not rebuilt in vain.
 update = if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
