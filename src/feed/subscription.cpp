@@ -107,7 +107,7 @@ std::optional<pg::Texts> as_set(const char* what, std::optional<pg::Texts> names
   const auto sorted = pg::make_array<std::string_view>(names->size());
   std::ranges::copy(*names, sorted.begin());
   std::ranges::sort(sorted);
-  return sorted.first(sorted.size() - std::ranges::unique(sorted).size());
+  return pg::Texts(sorted.begin(), std::unique(sorted.begin(), sorted.end()));
 }
 
 bool is_same_set(std::optional<pg::Texts> left, std::optional<pg::Texts> right) {

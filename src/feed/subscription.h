@@ -33,7 +33,7 @@ struct Cursor {
   bool is_callers() const;
 };
 
-void subscribe(std::string_view name, const Filter& filter, int64 after_seq);
+void subscribe(std::string_view name, const Filter& given, int64 after_seq);
 void unsubscribe(std::string_view name, bool if_exists);
 int64 checkpoint(std::string_view name, int32 partition, int64 seq);
 
