@@ -13,6 +13,6 @@ namespace journal::erasure {
 Jsonb* forget(std::string_view kind, pg::Value entity_id);
 
 // Erases the meta that contains `match`, in the given kinds or in all. Returns how many events.
-int64 forget_meta(Jsonb* match, std::optional<pg::Texts> kinds);
+int64 forget_meta(Jsonb* match, std::optional<pg::Texts> kind_names);
 
 }  // namespace journal::erasure

@@ -14,9 +14,9 @@ Fault Replayed::add(Owner& owner, const Fold& fold, Event& event) {
   // Once here, rather than in every operator that reads it.
   event.set(Field::data, JsonbPGetDatum(event.data()));
   const catalog::EventType* type = upcast(owner, fold.kind(), event);
-  if (type == nullptr && !fold.kind().any_type) return Fault::unknown_type;
-
-  if (fold.kind().is_entity) {
+  if (type == nullptr) {
+    if (!fold.kind().any_type) return Fault::unknown_type;
+  } else if (fold.kind().is_entity) {
     const Reducer& reducer = fold.program().of(*type);
     const Step step = fold.decide(owner, reducer, state, event);
     if (step == Step::no_row) return Fault::no_row;

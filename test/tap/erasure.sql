@@ -35,6 +35,11 @@ SELECT journal.append('person', 'q', 'Left') \gset
 SELECT is(journal.forget('person', 'q'), '{"erased": 1, "row": null}', 'a deleted entity');
 SELECT is(tables_holding('bob@') || tables_holding('hello'), '{}', 'both are gone');
 
+CREATE TABLE source AS
+SELECT 1 AS position, 'chat' AS kind, 'i' AS entity_id, 'Said' AS type, '{"text": "imported"}'::jsonb AS data;
+SELECT journal.import('source'), journal.forget('chat', 'i') \gset
+SELECT is(journal.import('source'), 0::bigint, 'importing again does not bring erased data back');
+
 -- Damaged histories
 SELECT sign_up('hole', 'cy@x') + journal.append('person', 'hole', 'Upgraded') + journal.append('person', 'hole', 'Upgraded') AS n \gset
 CALL surgery($$ DELETE FROM person_events WHERE (entity_id, version) = ('hole', 2) $$);
