@@ -90,13 +90,14 @@ pg_uuid_t digest_of(const store::AnswerKey& key, const Request& request) {
 }
 
 Jsonb* answer_again(const Command& command, const store::Answer& answer, const pg_uuid_t& digest) {
+  // First, or a mismatch would let another tenant test guesses at the input.
+  require_readable(answer.readable.value_or(pg::Texts{}), command.name);
   if (!answer.answers(digest)) {
     pg::Error(Code::idempotency_mismatch, "the key was used to run \"%s\" with other input or meta",
               pg::clip(command.name))
         .with("command", command.name)
         .raise();
   }
-  require_readable(answer.readable.value_or(pg::Texts{}), command.name);
   std::ranges::for_each(answer.histories.value_or(pg::Texts{}), Sources::note);
   pg::trace("command %s has already run with this key", pg::clip(command.name));
   return answer.erased ? pg::parse_json(R"({"erased": true})") : answer.content;

@@ -179,6 +179,8 @@ CREATE TEMPORARY TABLE calls (name, call) AS VALUES
 SELECT lives_ok(call, name) FROM calls;
 SET app.tenant = 'two';
 SELECT is(failure(call)->>'state', '42501', 'another tenant does not get ' || name) FROM calls;
+SELECT is(failure($$ SELECT journal.run('place', '{"id": "t", "total": 6}', idempotency_key => 'key') $$)->>'state',
+  '42501', 'nor a mismatch');
 SET app.tenant = 'one';
 RESET ROLE;
 REVOKE SELECT ON orders FROM command_app;

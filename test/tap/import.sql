@@ -50,6 +50,7 @@ SELECT is(failure('SELECT journal.import(NULL)')->>'state', 'JN013', 'no source'
 SELECT is(failure('SELECT journal.import(0::oid)')->>'state', '42P01', 'a source that is gone');
 SELECT is_empty('SELECT id FROM orders UNION ALL SELECT entity_id FROM stored', 'a failed import leaves nothing');
 
+SELECT journal.define_effect('mail', 'order');
 SELECT is(journal.import('source'), 7::bigint, 'import runs no rule, and counts what it wrote');
 SELECT results_eq('SELECT kind, entity_id, version::integer, type, data::text, meta, recorded_at, id FROM stored ORDER BY raw_seq',
   $$ SELECT kind, entity_id, version, type, data::text, coalesce(meta, '{}'), recorded_at, id FROM source ORDER BY position $$,
@@ -57,6 +58,7 @@ SELECT results_eq('SELECT kind, entity_id, version::integer, type, data::text, m
 SELECT results_eq('SELECT id, total, status, label, version FROM orders ORDER BY id',
   $$ VALUES ('a', 1.00, 'paid', 'none', 3), ('b', 3.00, 'placed', 'none', 3) $$, 'the reducers built the rows');
 SELECT is((SELECT count(DISTINCT command_id) FROM stored), 1::bigint, 'one command id');
+SELECT is_empty('TABLE journal.jobs', 'and no job');
 
 -- Again
 SELECT is(journal.append('order', 'b', 'Paid'), 4::bigint, 'a history goes on');
