@@ -55,7 +55,7 @@ void Sources::note_history(const catalog::Kind& kind, std::string_view entity_id
 
 pg::Texts Sources::histories() {
   std::ranges::sort(histories_);
-  return {histories_.begin(), std::ranges::unique(histories_).begin()};
+  return {histories_.begin(), std::unique(histories_.begin(), histories_.end())};
 }
 
 pg::Texts readable_among(pg::Texts histories) {

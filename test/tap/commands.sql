@@ -47,8 +47,9 @@ SELECT is(failure('SELECT journal.' || call)->>'state', state, call) FROM (VALUE
   ($$run('script', '[]', '1')$$, 'JN013'),
   ($$run('script', '[]', idempotency_key => '')$$, 'JN013'),
   ($$run('script', (repeat('[', 300) || repeat(']', 300))::jsonb)$$, 'JN017')) cases (call, state);
-SELECT journal.define_command('x', 'script'), journal.define_command('x', 'jsonb_strip_nulls', replace => true);
-SELECT is(journal.run('x', '{"a": null}'), '{}', 'replace');
+CREATE FUNCTION echo(jsonb) RETURNS jsonb LANGUAGE sql RETURN $1;
+SELECT journal.define_command('x', 'script'), journal.define_command('x', 'echo', replace => true);
+SELECT is(journal.run('x', '{"a": 1}'), '{"a": 1}', 'replace');
 SELECT journal.drop_command('x'), journal.drop_command('x', if_exists => true);
 SELECT is(failure($$ SELECT journal.run('x') $$)->>'message', 'NOT_DEFINED: there is no command "x"', 'drop');
 
