@@ -23,7 +23,7 @@ RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'journal_lock';
 COMMENT ON FUNCTION journal.lock IS
   'Holds a history until the transaction ends, also one that does not exist yet, and returns its version.';
 
-CREATE FUNCTION journal.lock_all(kind text, entity_ids text[])
+CREATE FUNCTION journal.lock_all(kind text, entity_ids anycompatiblearray)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'journal_lock_all';
 COMMENT ON FUNCTION journal.lock_all IS
   'Holds several histories, in one fixed order so that callers do not deadlock.';

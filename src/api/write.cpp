@@ -46,7 +46,7 @@ Datum write_events(Call call) {
 Datum lock(Call call) { return call.result(write::lock(call.required<Text>(0), call.any(1))); }
 
 Datum lock_all(Call call) {
-  write::lock_all(call.required<Text>(0), call.required<pg::Texts>(1));
+  write::lock_all(call.required<Text>(0), pg::elements_of(call.required<Datum>(1)));
   return Call::done;
 }
 

@@ -11,17 +11,25 @@ Value::Value(Texts values) : type(TEXTARRAYOID), is_null(false) {
                                           -1, false, TYPALIGN_INT));
 }
 
-Texts texts_of(Datum array) {
-  Datum* datums = nullptr;
-  bool* nulls = nullptr;
-  int count = 0;
-  deconstruct_array(DatumGetArrayTypeP(array), TEXTOID, -1, false, TYPALIGN_INT, &datums, &nulls,
-                    &count);
-  const auto texts = make_array<std::string_view>(count);
-  for (int i = 0; i < count; ++i) {
-    if (nulls[i]) Error(Code::invalid_data, "element %d of the array is NULL", i + 1).raise();
-    texts[i] = view(datums[i]);
+std::span<const Value> elements_of(Datum array) {
+  ArrayType* whole = DatumGetArrayTypeP(array);
+  const auto elements = make_array<Value>(ArrayGetNItems(ARR_NDIM(whole), ARR_DIMS(whole)));
+  ArrayIterator iterator = array_create_iterator(whole, 0, nullptr);
+  for (size_t i = 0; i < elements.size(); ++i) {
+    Value& element = elements[i];
+    element.type = ARR_ELEMTYPE(whole);
+    array_iterate(iterator, &element.datum, &element.is_null);
+    if (element.is_null) {
+      Error(Code::invalid_data, "element %zu of the array is NULL", i + 1).raise();
+    }
   }
+  return elements;
+}
+
+Texts texts_of(Datum array) {
+  const std::span<const Value> elements = elements_of(array);
+  const auto texts = make_array<std::string_view>(elements.size());
+  std::ranges::transform(elements, texts.begin(), [](Value text) { return view(text.datum); });
   return texts;
 }
 

@@ -24,10 +24,10 @@ int64 lock(std::string_view kind_name, pg::Value entity_id) {
   return version;
 }
 
-void lock_all(std::string_view kind_name, pg::Texts entity_ids) {
+void lock_all(std::string_view kind_name, std::span<const pg::Value> entity_ids) {
   as_writer(kind_name, [&](catalog::Kind& kind, const store::Access& access) {
     const auto ids = pg::make_array<catalog::EntityId>(entity_ids.size());
-    std::ranges::transform(entity_ids, ids.begin(), [&](std::string_view id) {
+    std::ranges::transform(entity_ids, ids.begin(), [&](pg::Value id) {
       CHECK_FOR_INTERRUPTS();
       return catalog::read_id(kind, id);
     });

@@ -9,6 +9,6 @@ namespace journal::write {
 int64 lock(std::string_view kind, pg::Value entity_id);
 
 // In the byte order of the ids as the key spells them, whatever order they come in.
-void lock_all(std::string_view kind, pg::Texts entity_ids);
+void lock_all(std::string_view kind, std::span<const pg::Value> entity_ids);
 
 }  // namespace journal::write
