@@ -7,7 +7,7 @@ FOR EACH ROW EXECUTE FUNCTION journal_private.announce_change();
 
 CREATE FUNCTION journal.activate() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'journal_activate';
 COMMENT ON FUNCTION journal.activate IS
-  'Lets a restored or copied database run its jobs, and raises the sequence above every stored event.';
+  'Lets a restored or copied database run its jobs, and a logical replica take over from its publisher.';
 
 CREATE FUNCTION journal_private.worker_status(
   OUT worker text, OUT worker_problem text, OUT worker_pid integer, OUT runners integer,

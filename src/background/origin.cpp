@@ -3,12 +3,15 @@
 
 #include "catalog/cache.h"
 #include "pg/query.h"
+#include "store/replica.h"
 
 namespace journal::background {
 
 bool is_activated() {
   static catalog::Cached<bool> activated;
   static pg::Query mark("SELECT FROM journal_private.origin WHERE database = $1");
+  // A replica may have been the original, or have its publisher's mark and the same oid.
+  if (store::is_replica()) return false;
   return activated.get([] {
     return !mark.run({{OIDOID, ObjectIdGetDatum(MyDatabaseId)}}, pg::Sees::latest).empty();
   });

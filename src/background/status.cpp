@@ -3,6 +3,7 @@
 #include "background/launch.h"
 #include "background/origin.h"
 #include "catalog/kind.h"
+#include "store/replica.h"
 
 namespace journal::background {
 namespace {
@@ -44,6 +45,9 @@ Status status() {
   if (const char* reason = result.pid ? nullptr : obstacle()) {
     result.state = "off";
     result.problem = reason;
+  }
+  if (store::is_replica()) {
+    result.problem = "the database is a logical replica: all work waits for journal.activate()";
   }
   if (result.problem == nullptr && !is_activated() && !catalog::stored_kinds().empty()) {
     result.problem = "the database was restored or copied: jobs wait for journal.activate()";

@@ -2,6 +2,7 @@
 
 #include "pg/query.h"
 #include "store/merge.h"
+#include "store/replica.h"
 #include "store/writers.h"
 
 namespace journal::store {
@@ -51,6 +52,7 @@ std::optional<int64> horizon_by_writers(Snapshot snapshot) {
 }  // namespace
 
 int64 horizon() {
+  if (is_replica()) return 0;
   Snapshot snapshot = GetActiveSnapshot();
   const std::optional<int64> exact = horizon_by_writers(snapshot);
   const View view{GetCurrentTransactionStartTimestamp(), snapshot->xmin, snapshot->xmax,

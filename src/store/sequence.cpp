@@ -2,6 +2,7 @@
 
 #include "catalog/cache.h"
 #include "pg/counter.h"
+#include "store/replica.h"
 #include "store/writers.h"
 
 extern "C" {
@@ -25,6 +26,7 @@ LockedCounter lock_to_advance() {
 }  // namespace
 
 int64 next_seq(int64 count) {
+  refuse_on_replica();
   prepare_to_draw();
   LockedCounter counter = lock_to_advance();
   int64 last = 0;

@@ -3,6 +3,8 @@
 #include "background/origin.h"
 #include "catalog/kind.h"
 #include "pg/error.h"
+#include "pg/query.h"
+#include "store/replica.h"
 #include "store/scan.h"
 #include "store/sequence.h"
 
@@ -28,6 +30,15 @@ int64 highest_stored_seq() {
   return highest;
 }
 
+// A cursor stands above the last event when the numbers before it were rolled back.
+int64 highest_cursor() {
+  static pg::Query highest(R"(
+    SELECT greatest(0, (SELECT max(greatest(checkpoint, passed)) FROM journal_private.cursors),
+      (SELECT max(greatest(after_seq, live_after)) FROM journal_private.projection_cursors),
+      (SELECT seq FROM journal_private.mark)))");
+  return highest.run({}, pg::Sees::latest)[0].get<int64>(0);
+}
+
 }  // namespace
 
 void activate() {
@@ -35,11 +46,12 @@ void activate() {
   if (!has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER)) {
     pg::deny("must be owner of the database to activate it");
   }
+  store::end_replica();
   PushActiveSnapshot(GetLatestSnapshot());
   const int64 highest = highest_stored_seq();
   PopActiveSnapshot();
   // Logical replication brings the events but not the sequence.
-  store::raise_sequence(highest);
+  store::raise_sequence(std::max(highest, highest_cursor()));
   background::mark_as_original();
 }
 

@@ -1,0 +1,35 @@
+#include "store/replica.h"
+
+#include "catalog/cache.h"
+#include "pg/query.h"
+
+namespace journal::store {
+
+bool is_replica() {
+  static catalog::Cached<bool> replica;
+  static pg::Query mark("SELECT FROM journal_private.replica");
+  return replica.get([] { return !mark.run({}, pg::Sees::latest).empty(); });
+}
+
+void refuse_on_replica() {
+  if (!is_replica()) return;
+  ereport(ERROR, (errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+                  errmsg("cannot write journal events on a logical replica"),
+                  errhint("Write on the publisher. To cut over, drop the subscription and call "
+                          "journal.activate().")));
+}
+
+void end_replica() {
+  static pg::Query replications("SELECT subscription::text FROM journal_private.replications");
+  static pg::Query unmark("DELETE FROM journal_private.replica");
+  if (const pg::Rows rows = replications.run({}, pg::Sees::latest); !rows.empty()) {
+    ereport(ERROR,
+            (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+             errmsg("cannot activate a database that gets events from subscription \"%s\"",
+                    rows[0].get<const char*>(0)),
+             errhint("Stop the publisher's writers, let the subscription catch up, and drop it.")));
+  }
+  unmark.run({}, pg::Sees::latest_for_write);
+}
+
+}  // namespace journal::store
