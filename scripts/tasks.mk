@@ -1,11 +1,12 @@
 # What a developer runs. docs/development.md describes each task.
 
 .PHONY: demo test soak bench bench-report sandbox lint format sanitize test-assert dist deb \
-  test-packages build-tools test-tools format-tools
+  test-packages build-tools test-tools client-tools format-tools
 
 demo: build-tools
 	@scripts/sandbox psql -Xq <examples/demo.sql 2>&1
 
+test sanitize: client-tools
 test soak: test-tools
 	@scripts/with-stage node test/lib/run.mjs $@
 
@@ -52,6 +53,10 @@ build-tools:
 test-tools:
 	@scripts/need build test
 	@scripts/npm-install test
+
+client-tools: test-tools
+	@scripts/need clients
+	@scripts/npm-install examples/typescript
 
 format-tools:
 	@scripts/need clang-format:clang-format git:git node:nodejs npm:npm

@@ -1,0 +1,25 @@
+// An outside worker. A job comes at least once, so its id goes along for the receiver to drop repeats.
+import type { Pool } from 'pg';
+import type { Event } from './reservation.js';
+
+type Booked = Extract<Event, { type: 'Booked' }>;
+type Job = Booked & { job_id: string; attempt: number };
+export type Send = (messageId: string, booking: Booked['data']) => Promise<void>;
+
+export async function sendConfirmations(pool: Pool, send: Send, stop: AbortSignal): Promise<void> {
+  const work = async ({ job_id, attempt, data }: Job): Promise<void> => {
+    try {
+      await send(job_id, data);
+    } catch (error) {
+      await pool.query('SELECT journal.nack($1, $2, $3)', [job_id, attempt, String(error)]);
+      return;
+    }
+    await pool.query('SELECT journal.ack($1, $2)', [job_id, attempt]);
+  };
+  while (!stop.aborted) {
+    const { rows } = await pool.query<Job>(
+      `SELECT * FROM journal.claim('confirmation', wait => '1s')`,
+    );
+    await Promise.all(rows.map(work));
+  }
+}
