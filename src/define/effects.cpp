@@ -38,9 +38,17 @@ const effect::Effect* present(std::string_view name) {
   return effect::find_effect(name);
 }
 
+// Above READ COMMITTED, the trigger that drops an effect's jobs misses those after the snapshot.
+void remove_jobs(int32 number) {
+  static pg::Query query("DELETE FROM journal_private.jobs WHERE effect = $1");
+  query.run({number}, pg::Sees::latest_for_write);
+}
+
 int32 next_number() {
   static pg::Query query("SELECT coalesce(max(number), 0) + 1 FROM journal_private.effects");
-  return query.run({}, pg::Sees::latest)[0].get<int32>(0);
+  const auto number = query.run({}, pg::Sees::latest)[0].get<int32>(0);
+  remove_jobs(number);
+  return number;
 }
 
 // The waiting jobs come under the new definition.
@@ -120,6 +128,7 @@ void drop_effect(std::string_view name, bool if_exists) {
     if (if_exists) return;
     effect::refuse_unknown_effect(name);
   }
+  remove_jobs(dropped->number);
   catalog::remove(
       {.table = "effects", .label = catalog::label("effect", name), .key = {{"name", name}}},
       if_exists);

@@ -209,8 +209,11 @@ async function claimAndAck(cluster, session) {
   }
 }
 
-// Beside each ten due jobs stand others: scheduled, dead, held behind a dead one, or due as well.
-async function claimAmongMany(session) {
+// A database with 500 due jobs of each effect, behind `count` that are scheduled, dead, held or due.
+async function crowded(cluster, count) {
+  const database = `crowd${count}`;
+  await cluster.createDatabase(database);
+  const session = await cluster.connect({ database });
   await session.query(`
     SELECT journal.define_stream('crowd', any_type => true);
     SELECT journal.define_effect('scheduled', 'crowd', types => '{Later,Due}',
@@ -220,40 +223,36 @@ async function claimAmongMany(session) {
     SELECT journal.define_effect('held', 'crowd', types => '{Stuck,Due}', ordered => true,
       max_attempts => 1);
     SELECT journal.define_effect('due', 'crowd', types => '{Stuck,Due}')`);
-  const effects = ['scheduled', 'dead', 'held', 'due'];
-  const times = [];
-  for (const count of [1000, scaled(1_000_000)]) {
-    for (const type of ['Later', 'Broken', 'Stuck']) await append(session, 'crowd', count, type);
-    await session.query(
-      `SELECT journal.nack(job_id, attempt, '') FROM journal.claim('held', 1000000)`,
-    );
-    await session.query(`SELECT journal.append('crowd', 'new' || n, 'Due')
-                         FROM generate_series(1, 500) n`);
-    await session.query('VACUUM');
-    const costs = [];
-    for (const effect of effects) {
-      const samples = [];
-      for (let n = 0; n < 50; n++) {
-        const row = await session.row(
-          `SELECT count(*)::int AS claimed,
-                  extract(epoch FROM clock_timestamp() - statement_timestamp())::float8 * 1e6 AS cost
-           FROM journal.claim('${effect}') WHERE journal.ack(job_id, attempt)`,
-        );
-        assert.equal(row.claimed, 10);
-        samples.push(row.cost);
-      }
-      costs.push(median(samples));
-    }
-    times.push(costs);
-  }
-  for (const [i, effect] of effects.entries()) {
+  for (const type of ['Later', 'Broken', 'Stuck']) await append(session, 'crowd', count, type);
+  await session.query(`
+    SELECT journal.nack(job_id, attempt, '') FROM journal.claim('held', 1000000);
+    SELECT journal.append('crowd', 'new' || n, 'Due') FROM generate_series(1, 500) n`);
+  await session.query('VACUUM');
+  return session;
+}
+
+async function claimAmongMany(cluster) {
+  const count = Math.max(2000, scaled(1_000_000));
+  const few = await crowded(cluster, 1000);
+  const many = await crowded(cluster, count);
+  for (const effect of ['scheduled', 'dead', 'held', 'due']) {
+    const cost = async (session) => {
+      const row = await session.row(
+        `SELECT count(*)::int AS claimed,
+                extract(epoch FROM clock_timestamp() - statement_timestamp())::float8 * 1e6 AS cost
+         FROM journal.claim('${effect}') WHERE journal.ack(job_id, attempt)`,
+      );
+      assert.equal(row.claimed, 10);
+      return row.cost;
+    };
+    const costs = await interleave({ few: () => cost(few), many: () => cost(many) }, { rounds: 50 });
     report({
-      work: `claiming 10 among ${scaled(1_000_000).toLocaleString('en')} ${effect} jobs`,
+      work: `claiming 10 among ${count.toLocaleString('en')} ${effect} jobs`,
       unit: 'µs',
-      ours: times[1][i],
+      ours: costs.many,
       against: 'among 1,000',
-      baseline: times[0][i],
-      target: 1 / 1.5,
+      baseline: costs.few,
+      target: 1 / 1.25,
     });
   }
 }
@@ -276,5 +275,5 @@ await withCluster({ settings: { fsync: 'on' } }, async (cluster) => {
   await drain(cluster, session);
   await latency(cluster, session);
   await claimAndAck(cluster, session);
-  await claimAmongMany(session);
+  await claimAmongMany(cluster);
 });

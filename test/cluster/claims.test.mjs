@@ -121,3 +121,12 @@ for (const runAt of [null, `event.recorded_at + event.version % 3 * interval '10
       assert.equal(ended.size, await session.value('SELECT count(*)::int FROM log_events'));
     }));
 }
+
+test('a drop under an old snapshot leaves no job behind', () =>
+  withHandlers({}, async (session, cluster) => {
+    await session.query(`SELECT journal.define_effect('e', 'log')`);
+    await session.query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+    await cluster.sql(`SELECT put('a', 'x')`);
+    await session.query(`SELECT journal.drop_effect('e'); COMMIT`);
+    assert.deepEqual(await session.rows('TABLE journal_private.jobs'), []);
+  }));

@@ -17,9 +17,12 @@ const drain = (session) => session.row('CALL journal.drain()');
 test('the worker runs what was committed, with the trace but not the meta', () =>
   withHandlers({}, async (session) => {
     await session.query(`SELECT journal.define_effect('e', 'log', 'handle', types => '{x,sql}')`);
+    await session.query(`
+      CREATE FUNCTION follow_up(jsonb) RETURNS jsonb LANGUAGE sql RETURN to_jsonb(put('b', 'x'));
+      SELECT journal.define_command('follow up', 'follow_up')`);
     await session.query(`BEGIN; SELECT put('undone', 'x'); ROLLBACK`);
     await session.query(`BEGIN; SELECT journal.bind('{"actor": "ann"}');
-      SELECT put_sql('a', $$ SELECT put('b', 'x') $$); COMMIT`);
+      SELECT put_sql('a', $$ SELECT journal.run('follow up') $$); COMMIT`);
     await untilOnlyDeadJobs(session);
     assert.deepEqual(await handledInTurn(session), ['a.1', 'b.1']);
     const [cause, result] = await session.rows('SELECT * FROM log_events ORDER BY raw_seq');
