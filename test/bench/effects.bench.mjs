@@ -211,9 +211,7 @@ async function claimAndAck(cluster, session) {
 
 // A database with 500 due jobs of each effect, behind `count` that are scheduled, dead, held or due.
 async function crowded(cluster, count) {
-  const database = `crowd${count}`;
-  await cluster.createDatabase(database);
-  const session = await cluster.connect({ database });
+  const session = await cluster.createDatabase(`crowd${count}`);
   await session.query(`
     SELECT journal.define_stream('crowd', any_type => true);
     SELECT journal.define_effect('scheduled', 'crowd', types => '{Later,Due}',
@@ -245,7 +243,10 @@ async function claimAmongMany(cluster) {
       assert.equal(row.claimed, 10);
       return row.cost;
     };
-    const costs = await interleave({ few: () => cost(few), many: () => cost(many) }, { rounds: 50 });
+    const costs = await interleave(
+      { few: () => cost(few), many: () => cost(many) },
+      { rounds: 50 },
+    );
     report({
       work: `claiming 10 among ${count.toLocaleString('en')} ${effect} jobs`,
       unit: 'µs',
