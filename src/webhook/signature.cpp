@@ -40,9 +40,9 @@ const char* signature(std::string_view key, const char* id, const char* timestam
   pg_hmac_free(hmac);
 
   std::array<char, 2 * digest.size()> encoded{};
-  pg_b64_encode(reinterpret_cast<const pg::Base64Byte*>(digest.data()), digest.size(),
-                encoded.data(), encoded.size());
-  return psprintf("v1,%s", encoded.data());
+  const int length = pg_b64_encode(reinterpret_cast<const pg::Base64Byte*>(digest.data()),
+                                   digest.size(), encoded.data(), encoded.size());
+  return psprintf("v1,%.*s", length, encoded.data());
 }
 
 }  // namespace journal::webhook

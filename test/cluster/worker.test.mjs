@@ -107,11 +107,21 @@ describe('the worker', { concurrency: 4 }, () => {
       await eventually(() => isDone(db, 'after a kill'));
 
       await append(db, 'after a crash', 'Quick', { in: '300ms' });
-      process.kill((await status(db)).worker_pid, 'SIGKILL');
+      process.kill(await eventually(async () => (await status(db)).worker_pid), 'SIGKILL');
       await eventually(() => /reinitializing/.test(cluster.log()));
       await cluster.ready();
       db = await cluster.connect();
       await eventually(() => isDone(db, 'after a crash'));
+    }));
+
+  test('notices every new effect', () =>
+    withCluster({}, async (cluster) => {
+      const db = await prepare(cluster);
+      for (let n = 0; n < 40; n++) {
+        await db.query(`SELECT journal.define_effect('e${n}', 'task', 'note', '{T${n}}')`);
+        await append(db, n, `T${n}`);
+        await eventually(() => isDone(db, n), { interval: 2 });
+      }
     }));
 
   test('starts at the first call, or at boot when preloaded', () =>
