@@ -13,7 +13,7 @@ pg::Texts as_set(pg::Texts some, pg::Texts more) {
   const auto names = pg::make_array<std::string_view>(some.size() + more.size());
   std::ranges::copy(more, std::ranges::copy(some, names.begin()).out);
   std::ranges::sort(names);
-  return names.first(names.size() - std::ranges::unique(names).size());
+  return names.first(std::unique(names.begin(), names.end()) - names.begin());
 }
 
 void check_types(pg::Texts types, Kinds kinds, const char* label) {

@@ -41,11 +41,11 @@ class JobTable {
   std::optional<Job> find(const pg_uuid_t& id);
 
   // The effect's queued jobs with from <= run_at <= through, in that order.
-  void seek_queued(Cursor& cursor, int32 effect, TimestampTz from, TimestampTz through);
+  void seek_queued(Cursor& cursor, int32 number, TimestampTz from, TimestampTz through);
   static std::optional<Job> next(Cursor& cursor, ScanDirection direction = ForwardScanDirection);
 
-  // Walks the line of a job's history, from beyond `place` on. One walk at a time.
-  void seek_line(int32 effect, Datum entity_id, int64 place, ScanDirection direction);
+  // Walks the line of a job's history, from the place after `beyond` on. One walk at a time.
+  void seek_line(int32 number, Datum id_text, int64 beyond, ScanDirection direction);
   std::optional<Job> next_in_line() { return next(line_, direction_); }
 
   void insert(Job& job);

@@ -23,7 +23,8 @@ test('over a million jobs, memory stays flat and the table levels off', () =>
       SELECT journal.define_effect('e', 'log', 'sometimes', max_attempts => 100)`);
     const sizes = [];
     const memory = [];
-    const VACUUMS = `SELECT autovacuum_count FROM pg_stat_all_tables WHERE relname = 'jobs'`;
+    const IS_CLEAN = `SELECT autovacuum_count > 0 AND n_tup_del >= ($1 + 1) * 100000 AND n_dead_tup < 2000
+                      FROM pg_stat_all_tables WHERE relname = 'jobs'`;
     for (let round = 0; round < 10; round++) {
       await session.query(
         `SELECT put(n::text, VARIADIC array_fill('x'::text, '{1000}')) FROM generate_series(1, 100) n`,
@@ -33,12 +34,8 @@ test('over a million jobs, memory stays flat and the table levels off', () =>
       sizes.push(
         Number(await session.value(`SELECT pg_total_relation_size('journal_private.jobs')`)),
       );
-      await eventually(
-        () => session.value(`SELECT pg_relation_size('journal_private.jobs') < 4e6`),
-        { timeout: 60_000 },
-      );
+      await eventually(() => session.value(IS_CLEAN, [round]), { timeout: 60_000 });
     }
-    assert.ok(Number(await session.value(VACUUMS)) > 0);
     assert.ok(sizes[9] < 2 * Math.max(...sizes.slice(0, 3)), `bytes: ${sizes}`);
     assert.ok(Math.max(...memory) < memory[0] + 4000, `kB: ${memory}`);
   }));
