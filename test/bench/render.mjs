@@ -7,8 +7,13 @@ import { cells, headings, times } from '../lib/results.mjs';
 const [START, END] = ['<!-- results -->', '<!-- /results -->'];
 const folder = `${root}/build/bench`;
 
+const line = (texts) => `| ${texts.map((text) => text.replaceAll('|', '\\|')).join(' | ')} |`;
+
+function surveyTable([heads, ...lines]) {
+  return [line(heads), `|---|${'--:|'.repeat(heads.length - 1)}`, ...lines.map(line)].join('\n');
+}
+
 function table(runs) {
-  const line = (texts) => `| ${texts.map((text) => text.replaceAll('|', '\\|')).join(' | ')} |`;
   const rows = runs.flatMap(({ subject, rows }) => [
     line([`**${subject}**`, ...headings.slice(1).fill('')]),
     ...rows.map((row) => line(cells(row))),
@@ -59,7 +64,11 @@ const runs = fs.readdirSync(folder).map((name) => JSON.parse(fs.readFileSync(`${
 const notes = runs.map(({ subject, scale }) =>
   scale === 1 ? '' : ` ${subject} ran at SCALE=${scale}.`,
 );
-const results = `${table(runs)}\n\nMeasured on ${runs[0].machine}.${notes.join('')}`;
+const results = [
+  `Measured on ${runs[0].machine}.${notes.join('')}`,
+  table(runs.filter(({ rows }) => rows.length)),
+  ...runs.flatMap(({ survey }) => (survey ? ['### Every call', surveyTable(survey)] : [])),
+].join('\n\n');
 console.log(results);
 
 const compared = runs.flatMap((run) => run.rows).filter((row) => row.ratio);

@@ -3,7 +3,7 @@ import fs from 'node:fs';
 import { createRequire } from 'node:module';
 import os from 'node:os';
 import path from 'node:path';
-import { cells } from './results.mjs';
+import { cells, digits } from './results.mjs';
 import { root, run } from './process.mjs';
 
 export * from './index.mjs';
@@ -75,9 +75,25 @@ export function report({ work, unit, ours, against, baseline, target }) {
   rows.push(row);
   const widths = [46, 18, 36, 18, 7, 7, 0];
   console.log(cells(row).reduce((line, cell, i) => `${line}${cell.padEnd(widths[i])} `, ''));
+  store();
+}
 
+/** Prints and stores a table of plain figures: each line is a name and its numbers, or nulls. */
+export function reportSurvey({ headings, lines }) {
+  const texts = lines.map(([name, ...figures]) => [
+    name,
+    ...figures.map((n) => (n ? digits(n) : '')),
+  ]);
+  console.log(headings.join(' | '));
+  for (const [name, ...figures] of texts) {
+    console.log(name.padEnd(46) + figures.map((figure) => figure.padStart(11)).join(''));
+  }
+  store([headings, ...texts]);
+}
+
+function store(survey) {
   const machine = `${os.cpus().length} × ${os.cpus()[0].model}`;
-  const results = JSON.stringify({ subject, scale, machine, rows }, null, 2);
+  const results = JSON.stringify({ subject, scale, machine, rows, survey }, null, 2);
   fs.mkdirSync(`${root}/build/bench`, { recursive: true });
   fs.writeFileSync(`${root}/build/bench/${subject}.json`, results);
 }

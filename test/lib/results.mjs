@@ -2,7 +2,7 @@
 
 export const headings = ['work', 'journal', 'baseline', 'its figure', 'ratio', 'target', 'met'];
 
-const digits = (value) => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
+export const digits = (value) => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
 export const times = (ratio) => (ratio ? `${ratio.toFixed(ratio < 10 ? 2 : 0)}×` : '');
 
 export function cells({ work, unit, ours, against, baseline, ratio, target, met }) {
