@@ -16,7 +16,7 @@ struct KindDefinition {
   bool any_type;
 };
 
-void define_kind(KindDefinition definition, bool replace);
+void define_kind(KindDefinition kind, bool replace);
 void drop_kind(std::string_view name, bool is_entity, bool if_exists);
 
 }  // namespace journal::define

@@ -6,7 +6,7 @@
 namespace journal::define {
 
 // After a definition has changed: checks the kind, and notes the defaults its reducers now rely on.
-void settle(std::string_view kind);
+void settle(std::string_view name);
 
 // After a migration: raises BAD_DEFINITION, naming the definition that no longer holds.
 void recheck(const catalog::StoredKind& stored);

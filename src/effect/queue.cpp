@@ -148,7 +148,7 @@ bool Queue::lease(Job& job, int64 lease_us) {
     if (raised != nullptr && pg::is_circumstance(*raised)) pg::raise_again(raised);
     if (raised != nullptr) error = error_text(*raised);
   }
-  if (!stored || error != nullptr) {
+  if (error != nullptr) {
     fail_locked(job, error);
     return false;
   }
