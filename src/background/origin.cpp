@@ -2,8 +2,8 @@
 #include "background/origin.h"
 
 #include "catalog/cache.h"
+#include "catalog/replica.h"
 #include "pg/query.h"
-#include "store/replica.h"
 
 namespace journal::background {
 
@@ -11,7 +11,7 @@ bool is_activated() {
   static catalog::Cached<bool> activated;
   static pg::Query mark("SELECT FROM journal_private.origin WHERE database = $1");
   // A replica may have been the original, or have its publisher's mark and the same oid.
-  if (store::is_replica()) return false;
+  if (catalog::is_replica()) return false;
   return activated.get([] {
     return !mark.run({{OIDOID, ObjectIdGetDatum(MyDatabaseId)}}, pg::Sees::latest).empty();
   });

@@ -3,7 +3,7 @@
 #include "background/launch.h"
 #include "background/origin.h"
 #include "catalog/kind.h"
-#include "store/replica.h"
+#include "catalog/replica.h"
 
 namespace journal::background {
 namespace {
@@ -46,7 +46,7 @@ Status status() {
     result.state = "off";
     result.problem = reason;
   }
-  if (store::is_replica()) {
+  if (catalog::is_replica()) {
     result.problem = "the database is a logical replica: all work waits for journal.activate()";
   }
   if (result.problem == nullptr && !is_activated() && !catalog::stored_kinds().empty()) {

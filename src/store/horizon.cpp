@@ -1,8 +1,8 @@
 #include "store/horizon.h"
 
+#include "catalog/replica.h"
 #include "pg/query.h"
 #include "store/merge.h"
-#include "store/replica.h"
 #include "store/writers.h"
 
 namespace journal::store {
@@ -52,7 +52,7 @@ std::optional<int64> horizon_by_writers(Snapshot snapshot) {
 }  // namespace
 
 int64 horizon() {
-  if (is_replica()) return 0;
+  if (catalog::is_replica()) return 0;
   Snapshot snapshot = GetActiveSnapshot();
   const std::optional<int64> exact = horizon_by_writers(snapshot);
   const View view{GetCurrentTransactionStartTimestamp(), snapshot->xmin, snapshot->xmax,

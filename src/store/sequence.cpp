@@ -1,8 +1,8 @@
 #include "store/sequence.h"
 
 #include "catalog/cache.h"
+#include "catalog/replica.h"
 #include "pg/counter.h"
-#include "store/replica.h"
 #include "store/writers.h"
 
 extern "C" {
@@ -26,7 +26,7 @@ LockedCounter lock_to_advance() {
 }  // namespace
 
 int64 next_seq(int64 count) {
-  refuse_on_replica();
+  catalog::refuse_on_replica();
   prepare_to_draw();
   LockedCounter counter = lock_to_advance();
   int64 last = 0;

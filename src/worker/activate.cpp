@@ -2,9 +2,9 @@
 
 #include "background/origin.h"
 #include "catalog/kind.h"
+#include "catalog/replica.h"
 #include "pg/error.h"
 #include "pg/query.h"
-#include "store/replica.h"
 #include "store/scan.h"
 #include "store/sequence.h"
 
@@ -46,7 +46,7 @@ void activate() {
   if (!has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER)) {
     pg::deny("must be owner of the database to activate it");
   }
-  store::end_replica();
+  catalog::end_replica();
   PushActiveSnapshot(GetLatestSnapshot());
   const int64 highest = highest_stored_seq();
   PopActiveSnapshot();

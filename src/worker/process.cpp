@@ -2,8 +2,8 @@
 
 #include "background/origin.h"
 #include "background/work.h"
+#include "catalog/replica.h"
 #include "pg/role.h"
-#include "store/replica.h"
 #include "worker/duties.h"
 
 extern "C" {
@@ -137,7 +137,7 @@ std::span<const NamedLane> list_lanes() {
   pg::Vector<NamedLane> lanes;
   background::transact([&] {
     MemoryContextSwitchTo(memory);
-    if (store::is_replica()) return;
+    if (catalog::is_replica()) return;
     for (const Duty& duty : duties()) {
       if (duty.runs_jobs && !background::is_activated()) continue;
       for (const std::string_view name : duty.lanes()) {

@@ -4,7 +4,7 @@
 
 #include "pg/postgres.h"
 
-namespace journal::store {
+namespace journal::catalog {
 
 // Cached, so cheap enough for every write.
 bool is_replica();
@@ -14,4 +14,4 @@ void refuse_on_replica();
 // Raises while a subscription can still bring events.
 void end_replica();
 
-}  // namespace journal::store
+}  // namespace journal::catalog

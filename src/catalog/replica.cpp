@@ -1,12 +1,12 @@
-#include "store/replica.h"
+#include "catalog/replica.h"
 
 #include "catalog/cache.h"
 #include "pg/query.h"
 
-namespace journal::store {
+namespace journal::catalog {
 
 bool is_replica() {
-  static catalog::Cached<bool> replica;
+  static Cached<bool> replica;
   static pg::Query mark("SELECT FROM journal_private.replica");
   return replica.get([] { return !mark.run({}, pg::Sees::latest).empty(); });
 }
@@ -32,4 +32,4 @@ void end_replica() {
   unmark.run({}, pg::Sees::latest_for_write);
 }
 
-}  // namespace journal::store
+}  // namespace journal::catalog
