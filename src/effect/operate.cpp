@@ -3,6 +3,7 @@
 #include "catalog/definition.h"
 #include "effect/queue.h"
 #include "pg/query.h"
+#include "store/readable.h"
 
 namespace journal::effect {
 namespace {
@@ -61,11 +62,11 @@ void set_paused(std::string_view name, bool paused) {
 }
 
 Sight sight_of(std::string_view kind_name) {
-  catalog::Kind* kind = catalog::find_kind(kind_name, catalog::Intent::read);
+  const std::span<const catalog::StoredKind> kinds = catalog::stored_kinds();
+  const auto stored = std::ranges::find(kinds, kind_name, &catalog::StoredKind::name);
+  catalog::Kind* kind = stored != kinds.end() ? store::lock_if_readable(*stored) : nullptr;
   if (kind == nullptr) return Sight::none;
-  const store::Access access(*kind);
-  if (!access.has_any(ACL_SELECT)) return Sight::none;
-  return access.is_policed() ? Sight::some : Sight::all;
+  return store::Access(*kind).is_policed() ? Sight::some : Sight::all;
 }
 
 bool may_see_job(std::string_view kind_name, Datum entity_id, int64 seq) {

@@ -91,9 +91,11 @@ Due run_batch(std::string_view name, size_t max_jobs, bool wait, Tally& tally,
   return due;
 }
 
+// It neither waits for another role's kind nor fails with it.
 bool is_owned_by_caller(const Effect& effect) {
-  const catalog::Kind* kind = catalog::find_kind(effect.kind, catalog::Intent::read);
-  return kind != nullptr && has_privs_of_role(GetUserId(), kind->owner);
+  return std::ranges::any_of(catalog::stored_kinds(), [&](const catalog::StoredKind& kind) {
+    return kind.name == effect.kind && has_privs_of_role(GetUserId(), pg::owner_of(kind.events));
+  });
 }
 
 pg::Texts handler_lanes() {

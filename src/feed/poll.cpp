@@ -9,6 +9,7 @@
 #include "store/commits.h"
 #include "store/horizon.h"
 #include "store/merge.h"
+#include "store/readable.h"
 
 extern "C" {
 #include <utils/resowner.h>
@@ -28,7 +29,7 @@ std::span<Kind*> lock_kinds(const Filter& filter) {
   AcceptInvalidationMessages();
   for (const catalog::StoredKind& stored : catalog::stored_kinds()) {
     if (filter.kinds && !std::ranges::binary_search(*filter.kinds, stored.name)) continue;
-    if (Kind* kind = lock_if_readable(stored)) kinds.push_back(kind);
+    if (Kind* kind = store::lock_if_readable(stored)) kinds.push_back(kind);
   }
   return {kinds.data(), kinds.size()};
 }

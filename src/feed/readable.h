@@ -1,12 +1,9 @@
-// The kinds and the events that the current role may read.
+// The events that the current role may read.
 #pragma once
 
 #include "store/access.h"
 
 namespace journal::feed {
-
-// Locks the kind for reading. Null, and no lock, if it is gone or the role has no SELECT on it.
-catalog::Kind* lock_if_readable(const catalog::StoredKind& stored);
 
 // Asks a kind's policies about one event after another, under the active snapshot.
 class Policies {

@@ -3,6 +3,7 @@
 #include "pg/error.h"
 #include "store/horizon.h"
 #include "store/merge.h"
+#include "store/readable.h"
 
 namespace journal::feed {
 namespace {
@@ -99,7 +100,7 @@ class ViewScan {
     for (const catalog::StoredKind& stored : catalog::stored_kinds()) {
       const auto admits = [&](const Condition& each) { return admits_kind(each, stored.name); };
       if (!std::ranges::all_of(plan_.conditions, admits)) continue;
-      if (catalog::Kind* kind = lock_if_readable(stored)) {
+      if (catalog::Kind* kind = store::lock_if_readable(stored)) {
         kinds_.push_back(kind);
         policies_.push_back(Policies(*kind));
       }

@@ -2,6 +2,7 @@
 
 #include "pg/transaction.h"
 #include "store/access.h"
+#include "store/readable.h"
 #include "store/scan.h"
 #include "store/trace.h"
 
@@ -11,8 +12,7 @@ namespace {
 std::optional<pg_uuid_t> correlation_in(catalog::Kind& kind, int64 seq) {
   std::optional<pg_uuid_t> correlation;
   store::each_event(store::scan_seq(kind, seq - 1, seq), [&](const store::Event& event) {
-    const store::Access access(kind);
-    if (access.has_any(ACL_SELECT) && access.shows(event)) {
+    if (store::Access(kind).shows(event)) {
       correlation = *DatumGetUUIDP(event[store::Field::correlation_id]);
     }
     return false;
@@ -25,7 +25,7 @@ pg_uuid_t correlation_of(int64 seq) {
   pg::as_new_statement([&] {
     for (const catalog::StoredKind& stored : catalog::stored_kinds()) {
       if (correlation || seq <= 0) break;
-      if (catalog::Kind* found = catalog::find_kind(stored.name, catalog::Intent::read)) {
+      if (catalog::Kind* found = store::lock_if_readable(stored)) {
         catalog::with_kind(*found,
                            [&](catalog::Kind& kind) { correlation = correlation_in(kind, seq); });
       }
