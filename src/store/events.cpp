@@ -1,7 +1,6 @@
 #include "store/events.h"
 
 #include "pg/query.h"
-#include "pg/role.h"
 #include "store/table_writer.h"
 
 namespace journal::store {
@@ -55,14 +54,8 @@ void insert_directly(TableWriter& writer, std::span<const Event> events) {
 }  // namespace
 
 void insert_events(catalog::Kind& kind, std::span<const Event> events, const Access& access) {
-  if (!kind.is_entity && (access.is_policed() || kind.events.needs_executor)) {
+  if (!kind.is_entity && access.is_policed()) {
     insert_by_executor(kind, events);
-  } else if (kind.events.needs_executor) {
-    // An entity's writers have no privilege on its events table.
-    pg::as_role(kind.owner, pg::Sandbox::all_rows, [&] {
-      pg::set_search_path(pg::safe_search_path);
-      insert_by_executor(kind, events);
-    });
   } else {
     TableWriter::use(kind.part<EventWriters>().spares, kind, kind.events,
                      [&](TableWriter& writer) { insert_directly(writer, events); });

@@ -35,7 +35,7 @@ TableWriter* TableWriter::prepare(const catalog::Table& table) {
     ResultRelInfo* target = writer->target_ = makeNode(ResultRelInfo);
     InitResultRelInfo(target, table.relation, 0, nullptr, 0);
     drop_guards(target);
-    if (!table.needs_executor) ExecOpenIndices(target, false);
+    if (table.relation->rd_rel->relkind == RELKIND_RELATION) ExecOpenIndices(target, false);
     writer->indexes_ = pg::make_array<Oid>(target->ri_NumIndices);
     for (int i = 0; i < target->ri_NumIndices; ++i) {
       writer->indexes_[i] = RelationGetRelid(target->ri_IndexRelationDescs[i]);
@@ -106,6 +106,14 @@ void TableWriter::complete_and_check(TupleTableSlot* slot) {
 
 void TableWriter::insert(std::span<TupleTableSlot*> slots) {
   Relation table = target_->ri_RelationDesc;
+  TransitionCaptureState* transition = nullptr;
+  if (const TriggerDesc* triggers = target_->ri_TrigDesc) {
+    // A function that was looked up in an earlier call went with that call's memory.
+    std::fill_n(target_->ri_TrigFunctions, triggers->numtriggers, FmgrInfo{});
+    ExecBSInsertTriggers(state_, target_);
+    transition =
+        MakeTransitionCaptureState(target_->ri_TrigDesc, RelationGetRelid(table), CMD_INSERT);
+  }
   for (TupleTableSlot* slot : slots) complete_and_check(slot);
   const CommandId command = GetCurrentCommandId(true);
   if (slots.size() == 1) {
@@ -117,8 +125,9 @@ void TableWriter::insert(std::span<TupleTableSlot*> slots) {
   for (TupleTableSlot* slot : slots) {
     ResetPerTupleExprContext(state_);
     List* recheck = pg::insert_index_entries(target_, slot, state_, false, pg::all_indexes);
-    ExecARInsertTriggers(state_, target_, slot, recheck, nullptr);
+    ExecARInsertTriggers(state_, target_, slot, recheck, transition);
   }
+  ExecASInsertTriggers(state_, target_, transition);
 }
 
 // The executor's own slot for a trigger's OLD row would pin a descriptor past this transaction.
