@@ -3,8 +3,11 @@
 #include "catalog/limits.h"
 #include "pg/error.h"
 #include "pg/query.h"
+#include "pg/text.h"
 #include "pg/transaction.h"
 #include "store/history.h"
+#include "store/own_write.h"
+#include "store/rows.h"
 #include "store/scan.h"
 
 namespace journal::feed {
@@ -23,6 +26,26 @@ bool shows_all_through(Kind& kind, const catalog::EntityId& id, int64 version,
   return shown;
 }
 
+// Others will build on the state, so seeing the history is not enough. The first statement asks
+// the policies for UPDATE; the second those for INSERT, before it finds the event already there.
+void require_policies_let_write(Kind& kind, const catalog::EntityId& id, int64 version) {
+  const char* table = pg::qualified_name(kind.governing().oid);
+  if (kind.has_table()) {
+    const char* sql = psprintf("SELECT FROM %s WHERE %s OPERATOR(pg_catalog.=) $1 FOR KEY SHARE",
+                               table, quote_identifier(kind.key.name));
+    if (pg::execute(sql, std::array{pg::Value(kind.key.type, id.key)}).empty())
+      store::deny_by_policy(kind);
+    return;
+  }
+  store::writing(kind, &id, [&] {
+    pg::execute(
+        psprintf("INSERT INTO %1$s SELECT * FROM %1$s WHERE entity_id OPERATOR(pg_catalog.=) $1 "
+                 "AND version OPERATOR(pg_catalog.=) $2 ON CONFLICT DO NOTHING",
+                 table),
+        std::array<pg::Value, 2>{id.text, version});
+  });
+}
+
 }  // namespace
 
 void save_snapshot(std::string_view kind_name, pg::Value entity_id, int32 revision,
@@ -37,7 +60,7 @@ void save_snapshot(std::string_view kind_name, pg::Value entity_id, int32 revisi
     access.require_any(ACL_SELECT);
     access.require_any(kind.is_entity ? store::any_write : ACL_INSERT);
     const catalog::EntityId id = catalog::read_id(kind, entity_id);
-    // The lock asks the policies for writing, and keeps a save from slipping past `forget`.
+    // The lock keeps a save from slipping past `forget`.
     int64 version = store::lock_history(kind, id, access).version();
     pg::as_new_statement([&] {
       if (!shows_all_through(kind, id, saved.version, access)) version = 0;
@@ -49,6 +72,7 @@ void save_snapshot(std::string_view kind_name, pg::Value entity_id, int32 revisi
           .hint("Save a snapshot after the events it stands for.")
           .raise();
     }
+    if (access.is_policed()) require_policies_let_write(kind, id, saved.version);
     save.run({kind.name, id.text, revision, saved.version, saved.state});
   });
 }
