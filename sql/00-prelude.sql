@@ -3,6 +3,18 @@
 -- Nothing in this script may resolve to an object that a user made.
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+-- Whoever may create in the schema could add a closer match for a call that a superuser makes.
+DO $$ BEGIN
+  IF EXISTS (
+    SELECT FROM pg_roles WHERE NOT rolsuper AND oid IN (
+      SELECT nspowner FROM pg_namespace WHERE nspname = 'journal'
+      UNION SELECT proowner FROM pg_proc WHERE pronamespace = 'journal'::regnamespace)) THEN
+    RAISE insufficient_privilege USING
+      MESSAGE = 'schema "journal", or a function in it, belongs to a role that is no superuser',
+      HINT = 'Rename or drop that schema. CREATE EXTENSION makes its own.';
+  END IF;
+END $$;
+
 GRANT USAGE ON SCHEMA journal TO PUBLIC;
 COMMENT ON SCHEMA journal IS 'Event sourcing: entities are rows, and every change is an event.';
 

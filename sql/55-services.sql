@@ -18,9 +18,6 @@ CREATE FUNCTION journal.drop_service(name text, if_exists boolean DEFAULT false)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'journal_drop_service';
 COMMENT ON FUNCTION journal.drop_service IS 'Drops a service that no effect uses.';
 
--- A service makes the server send requests into its own network.
-REVOKE ALL ON FUNCTION journal.define_service, journal.drop_service FROM PUBLIC;
-
 -- Some endpoints take a token in their path.
 CREATE VIEW journal.services AS
 SELECT name,

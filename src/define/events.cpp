@@ -1,9 +1,12 @@
 #include "define/events.h"
 
+#include "catalog/cache.h"
 #include "catalog/definition.h"
 #include "define/soundness.h"
+#include "fold/parser.h"
 #include "fold/program.h"
 #include "pg/error.h"
+#include "pg/tree.h"
 
 extern "C" {
 #include <rewrite/rewriteHandler.h>
@@ -46,6 +49,22 @@ void refuse_if_upcast_target(const Kind& kind, std::string_view name) {
         .hint("Drop or replace that upcast first.")
         .raise();
   }
+}
+
+// It runs as the owner of every table, and a type brings code too: checks, casts, input functions.
+void refuse_users_code_in_meta(const char* erased) {
+  if (erased == nullptr || superuser()) return;
+  const auto require_built_in = [](Oid object) {
+    if (object < FirstUnpinnedObjectId || object == catalog::event_type()) return;
+    pg::deny("only a superuser may use other than built-in functions and types in erased of meta");
+  };
+  fold::as_owner(GetUserId(), [&](fold::Owner& owner) {
+    fold::Parser parser(owner, nullptr, fold::json_from_event.reads, erased);
+    pg::each_node(parser.coerce(parser.expression(), JSONBOID), [&](Node* node) {
+      if (!IsA(node, List) && !IsA(node, CaseWhen)) require_built_in(exprType(node));
+      pg::each_function(node, require_built_in);
+    });
+  });
 }
 
 }  // namespace
@@ -146,14 +165,16 @@ void drop_upcast(std::string_view kind_name, std::string_view from_type, bool if
 void define_meta(Jsonb* schema, const char* erased, std::optional<pg::Texts> per_attempt,
                  bool replace) {
   if (schema != nullptr) schema::compile(schema);
-  catalog::save({.table = "meta",
-                 .label = "meta",
-                 .key = {{"only_row", true}},
-                 .given = {{"schema", schema}, {"erased", erased}, {"per_attempt", per_attempt}},
-                 .derived = {{"erased_sql", Expression::qualify(nullptr, fold::json_from_event,
-                                                                erased, "erased of meta")},
-                             {"search_path", pg::current_search_path()}}},
-                replace);
+  const char* erased_sql =
+      Expression::qualify(nullptr, fold::json_from_event, erased, "erased of meta");
+  refuse_users_code_in_meta(erased_sql);
+  catalog::save(
+      {.table = "meta",
+       .label = "meta",
+       .key = {{"only_row", true}},
+       .given = {{"schema", schema}, {"erased", erased}, {"per_attempt", per_attempt}},
+       .derived = {{"erased_sql", erased_sql}, {"search_path", pg::current_search_path()}}},
+      replace);
 }
 
 void drop_meta(bool if_exists) {

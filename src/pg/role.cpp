@@ -53,6 +53,8 @@ bool serves_as(std::string_view wanted) {
   if (active == wanted) return true;
 
   const bool names_user = active.starts_with(user);
+  // The database's owner can make that schema at any time, but can as well add to `public`.
+  if (names_user && !wanted.starts_with("public, ")) return false;
   if (names_user) active.remove_prefix(user.size());
   if (!wanted.starts_with(active) || wanted.substr(active.size()) != temporary) return false;
 
