@@ -32,13 +32,17 @@ COMMENT ON FUNCTION journal_private.check_migration IS 'Refuses DDL that would b
 
 CREATE EVENT TRIGGER journal_before_ddl ON ddl_command_start
 EXECUTE FUNCTION journal_private.check_migration();
+CREATE EVENT TRIGGER journal_before_rewrite ON table_rewrite
+EXECUTE FUNCTION journal_private.check_migration();
 CREATE EVENT TRIGGER journal_after_drop ON sql_drop
 EXECUTE FUNCTION journal_private.check_migration();
 CREATE EVENT TRIGGER journal_after_ddl ON ddl_command_end
 EXECUTE FUNCTION journal_private.check_migration();
 ALTER EVENT TRIGGER journal_before_ddl ENABLE ALWAYS;
+ALTER EVENT TRIGGER journal_before_rewrite ENABLE ALWAYS;
 ALTER EVENT TRIGGER journal_after_drop ENABLE ALWAYS;
 ALTER EVENT TRIGGER journal_after_ddl ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER journal_before_ddl IS 'Notes which functions are the journal''s handlers.';
+COMMENT ON EVENT TRIGGER journal_before_rewrite IS 'Notes that a change of type rewrites rows.';
 COMMENT ON EVENT TRIGGER journal_after_drop IS 'Keeps the journal''s kinds in step with dropped tables.';
 COMMENT ON EVENT TRIGGER journal_after_ddl IS 'Refuses DDL that would break a journal definition.';

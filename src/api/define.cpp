@@ -92,6 +92,8 @@ Datum drop_meta(Call call) {
 }
 
 Datum announce_change(Call /*call*/) {
+  // A definition is code that runs as others, so no grant on its table or view may change one.
+  if (!superuser()) pg::deny("definitions change only through the journal's functions");
   catalog::announce_change();
   background::review_at_commit();
   return PointerGetDatum(nullptr);
@@ -102,6 +104,8 @@ Datum check_migration(Call call) {
   const auto& command = *reinterpret_cast<EventTriggerData*>(call.info()->context);
   if (strcmp(command.event, "ddl_command_start") == 0) {
     define::before_ddl(command);
+  } else if (strcmp(command.event, "table_rewrite") == 0) {
+    define::before_rewrite(command);
   } else if (strcmp(command.event, "sql_drop") == 0) {
     define::after_drop();
   } else {

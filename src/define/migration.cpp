@@ -1,9 +1,12 @@
 #include "define/migration.h"
 
 #include "catalog/cache.h"
+#include "define/contents.h"
 #include "define/handlers.h"
 #include "define/soundness.h"
 #include "pg/query.h"
+#include "pg/role.h"
+#include "pg/transaction.h"
 
 extern "C" {
 #include <utils/rls.h>
@@ -72,12 +75,63 @@ Oid root_of_new_partition(Node* statement) {
   return rows.empty() ? InvalidOid : rows[0].get<pg::Regclass>(0).oid;
 }
 
+// What is known of the running statement.
+const Node* rewriting = nullptr;
+const Node* surveyed = nullptr;
+pg::Vector<Oid> broken_before;
+
+// A change of type that rewrites no row changes no value.
+Oid rewritten_table(Node* statement) {
+  if (rewriting != statement || !retypes_column(statement)) return InvalidOid;
+  rewriting = nullptr;
+  return RangeVarGetRelid(castNode(AlterTableStmt, statement)->relation, NoLock, true);
+}
+
+// The events table will follow its table's owner, and writers lock it first.
+void lock_events_for_new_owner(Node* statement) {
+  if (!IsA(statement, AlterTableStmt)) return;
+  const auto* alter = castNode(AlterTableStmt, statement);
+  if (std::ranges::count(pg::items<AlterTableCmd>(alter->cmds), AT_ChangeOwner,
+                         &AlterTableCmd::subtype) == 0) {
+    return;
+  }
+  const Oid table = RangeVarGetRelid(alter->relation, NoLock, true);
+  if (!OidIsValid(table) || !has_privs_of_role(GetUserId(), pg::owner_of(table))) return;
+  for (const StoredKind& kind : catalog::stored_kinds()) {
+    if (kind.table == table) LockRelationOid(kind.events, AccessExclusiveLock);
+  }
+}
+
+// A kind that a REVOKE or a restore has broken must not block every later migration.
+void note_broken_kinds(const Node* statement) {
+  broken_before.clear();
+  for (const StoredKind& kind : catalog::stored_kinds()) {
+    ErrorData* error = pg::attempt([&] { recheck(kind); });
+    if (error == nullptr) continue;
+    if (pg::is_circumstance(*error)) pg::raise_again(error);
+    pg::in_context(TopMemoryContext, [&] { broken_before.push_back(kind.events); });
+  }
+  surveyed = statement;
+}
+
+bool was_broken(const StoredKind& kind, const Node* statement) {
+  return surveyed == statement && std::ranges::count(broken_before, kind.events) > 0;
+}
+
 }  // namespace
 
 void before_ddl(const EventTriggerData& command) {
   if (in_own_ddl || is_restoring()) return;
   const std::string_view tag = GetCommandTagName(command.tag);
-  if (tag.starts_with("ALTER ") || tag.starts_with("DROP ")) note_handlers(command.parsetree);
+  if (!tag.starts_with("ALTER ") && !tag.starts_with("DROP ")) return;
+  note_handlers(command.parsetree);
+  lock_events_for_new_owner(command.parsetree);
+  refuse_moving_rows(command.parsetree);
+  if (may_touch_expressions(command.tag)) note_broken_kinds(command.parsetree);
+}
+
+void before_rewrite(const EventTriggerData& command) {
+  if (retypes_column(command.parsetree)) rewriting = command.parsetree;
 }
 
 void after_drop() {
@@ -99,12 +153,16 @@ void after_ddl(const EventTriggerData& command) {
     CommandCounterIncrement();
   }
   const Oid root = root_of_new_partition(command.parsetree);
+  const Oid retyped = rewritten_table(command.parsetree);
   for (const StoredKind& kind : catalog::stored_kinds()) {
     const bool tables_changed = is_being_changed(kind.events) || is_being_changed(kind.table) ||
                                 (OidIsValid(root) && root == kind.table);
     if (tables_changed) as_own_ddl([&] { protect_tables(kind.name); });
+    if (touches_all && was_broken(kind, command.parsetree)) continue;
     if (tables_changed || touches_all || calls_replaced_function(kind, command.parsetree))
       recheck(kind);
+    if ((OidIsValid(retyped) && retyped == kind.table) || narrows_type_of(kind, command.parsetree))
+      refuse_changed_replay(kind);
   }
 }
 

@@ -18,6 +18,7 @@ void as_own_ddl(Body&& body) {
 }
 
 void before_ddl(const EventTriggerData& command);
+void before_rewrite(const EventTriggerData& command);
 void after_drop();
 void after_ddl(const EventTriggerData& command);
 

@@ -59,7 +59,17 @@ void recheck(const catalog::StoredKind& stored) {
   Kind* found = catalog::find_kind(stored.name, catalog::Intent::read);
   if (found == nullptr) return;
   catalog::with_kind(*found, [&](Kind& kind) {
-    refuse_changed_defaults(kind, stored.starting_values, check(kind));
+    Jsonb* defaults = nullptr;
+    if (ErrorData* error = pg::intercept([&] { defaults = check(kind); })) {
+      // The parser's own hint is about the expression, which is not what the caller wrote.
+      if (error->sqlerrcode == pg::sqlstate(pg::Code::bad_definition)) {
+        error->hint = pstrdup(
+            "In one transaction: take it out of the definition with replace => true, make this "
+            "change, and put it back.");
+      }
+      pg::raise_again(error);
+    }
+    refuse_changed_defaults(kind, stored.starting_values, defaults);
   });
 }
 

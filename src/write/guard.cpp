@@ -22,14 +22,6 @@ Oid root_of(Relation table) {
   return ancestors != NIL ? llast_oid(ancestors) : oid;
 }
 
-// A cascade or a SECURITY DEFINER function runs as the owner, so the session's role must be one
-// too.
-bool is_surgery(Oid table) {
-  if (!pg::direct_writes_allowed) return false;
-  const Oid owner = pg::owner_of(table);
-  return has_privs_of_role(GetUserId(), owner) && has_privs_of_role(GetOuterUserId(), owner);
-}
-
 // A partition may order its columns differently.
 NullableDatum value_of(const Kind& kind, int column, Relation table, TupleTableSlot* row) {
   const char* name = NameStr(TupleDescAttr(kind.table.columns, column)->attname);
@@ -93,6 +85,14 @@ void refuse_for_kind(Kind& kind, Oid table, const TriggerData& trigger) {
 }
 
 }  // namespace
+
+// A cascade or a SECURITY DEFINER function runs as the owner, so the session's role must be one
+// too.
+bool is_surgery(Oid table) {
+  if (!pg::direct_writes_allowed) return false;
+  const Oid owner = pg::owner_of(table);
+  return has_privs_of_role(GetUserId(), owner) && has_privs_of_role(GetOuterUserId(), owner);
+}
 
 void guard(const TriggerData& trigger) {
   const Oid table = root_of(trigger.tg_relation);

@@ -1,0 +1,209 @@
+#include "define/contents.h"
+
+#include "pg/compat.h"
+#include "pg/error.h"
+#include "pg/role.h"
+#include "recovery/audit.h"
+#include "write/guard.h"
+
+extern "C" {
+#include <catalog/partition.h>
+#include <catalog/pg_inherits.h>
+#include <parser/parse_type.h>
+}
+
+namespace journal::define {
+namespace {
+
+using catalog::Kind;
+using catalog::StoredKind;
+
+// Also at REPEATABLE READ, because DDL acts on all that is committed.
+template <class Body>
+void with_all_committed(Body&& body) {
+  PushActiveSnapshot(GetLatestSnapshot());
+  body();
+  PopActiveSnapshot();
+}
+
+void hold_writers(const StoredKind& stored) {
+  LockRelationOid(stored.events, static_cast<LOCKMODE>(catalog::Intent::define));
+}
+
+// Through the access method, so that no policy hides a row and none of the owner's code runs.
+bool has_rows(Oid table) {
+  bool found = false;
+  const List* parts = find_all_inheritors(table, AccessShareLock, nullptr);
+  for (int i = 0; !found && i < list_length(parts); ++i) {
+    Relation part = try_relation_open(list_nth_oid(parts, i), AccessShareLock);
+    if (part == nullptr) continue;
+    if (part->rd_rel->relkind == RELKIND_RELATION) {
+      with_all_committed([&] {
+        TableScanDesc scan = table_beginscan(part, GetActiveSnapshot(), 0, nullptr);
+        TupleTableSlot* slot = table_slot_create(part, nullptr);
+        found = table_scan_getnextslot(scan, ForwardScanDirection, slot);
+        ExecDropSingleTupleTableSlot(slot);
+        table_endscan(scan);
+      });
+    }
+    relation_close(part, NoLock);
+  }
+  return found;
+}
+
+// InvalidOid where PostgreSQL is about to refuse the statement by itself.
+Oid own_table(RangeVar* name) {
+  const Oid table = RangeVarGetRelid(name, NoLock, true);
+  return OidIsValid(table) && has_privs_of_role(GetUserId(), pg::owner_of(table)) ? table
+                                                                                  : InvalidOid;
+}
+
+Oid root_of(Oid table) {
+  const List* ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+  return ancestors != NIL ? llast_oid(ancestors) : table;
+}
+
+void refuse_if_filled(Oid root, Oid partition, const char* verb) {
+  for (const StoredKind& stored : catalog::stored_kinds()) {
+    if (stored.table != root || write::is_surgery(root)) continue;
+    hold_writers(stored);
+    if (!has_rows(partition)) continue;
+    pg::Error(pg::Code::direct_write, "%s \"%s\", which has rows, goes around the journal", verb,
+              get_rel_name(partition))
+        .about(stored.name)
+        .hint(
+            "Create and delete rows with events. To move rows between partitions, the table's "
+            "owner can SET journal.allow_direct_writes = on.")
+        .raise();
+  }
+}
+
+void check_alter(AlterTableStmt* alter) {
+  for (const AlterTableCmd* command : pg::items<AlterTableCmd>(alter->cmds)) {
+    const bool attaches = command->subtype == AT_AttachPartition;
+    if (!attaches && command->subtype != AT_DetachPartition) continue;
+    const Oid parent = own_table(alter->relation);
+    if (!OidIsValid(parent)) continue;
+    RangeVar* name = castNode(PartitionCmd, command->def)->name;
+    const Oid partition = attaches ? own_table(name) : RangeVarGetRelid(name, NoLock, true);
+    const Oid root = root_of(parent);
+    if (OidIsValid(partition) && (attaches || root_of(partition) == root)) {
+      refuse_if_filled(root, partition, attaches ? "attaching" : "detaching");
+    }
+  }
+}
+
+void check_drop(DropStmt* drop) {
+  List* tables = NIL;
+  for (List* name : pg::items<List>(drop->objects)) {
+    const Oid table = own_table(makeRangeVarFromNameList(name));
+    if (OidIsValid(table)) tables = lappend_oid(tables, table);
+  }
+  for (int i = 0; i < list_length(tables); ++i) {
+    const Oid root = root_of(list_nth_oid(tables, i));
+    if (!list_member_oid(tables, root)) refuse_if_filled(root, list_nth_oid(tables, i), "dropping");
+  }
+}
+
+List* narrowed_type_name(Node* statement) {
+  if (IsA(statement, AlterEnumStmt)) {
+    const auto* alter = castNode(AlterEnumStmt, statement);
+    return alter->oldVal != nullptr ? alter->typeName : NIL;
+  }
+  if (!IsA(statement, AlterDomainStmt)) return NIL;
+  const auto* alter = castNode(AlterDomainStmt, statement);
+  constexpr char add_constraint = 'C';
+  constexpr char set_not_null = 'O';
+  return alter->subtype == add_constraint || alter->subtype == set_not_null ? alter->typeName : NIL;
+}
+
+bool is_built_from(Oid type, Oid part) {
+  check_stack_depth();
+  if (!OidIsValid(type) || type == part) return type == part;
+  const Oid base = GetSysCacheOid1(TYPEOID, Anum_pg_type_typbasetype, ObjectIdGetDatum(type));
+  for (const Oid inner :
+       {base, get_element_type(type), get_range_subtype(type), get_multirange_range(type)}) {
+    if (is_built_from(inner, part)) return true;
+  }
+  if (get_typtype(type) != TYPTYPE_COMPOSITE) return false;
+  TupleDesc fields = lookup_rowtype_tupdesc_copy(type, -1);
+  for (int i = 0; i < fields->natts; ++i) {
+    if (is_built_from(TupleDescAttr(fields, i)->atttypid, part)) return true;
+  }
+  return false;
+}
+
+// No migration makes a hole, a row with no history or an event that misfits its schema.
+struct Breakage final : recovery::Findings {
+  void add(const recovery::Finding& finding) override {
+    for (const pg::Code code :
+         {pg::Code::history_gap, pg::Code::no_history, pg::Code::invalid_data}) {
+      if (strcmp(finding.problem, pg::facts(code).name) == 0) return;
+    }
+    if (problem != nullptr) return;
+    problem = finding.problem;
+    entity_id = pg::in_context(memory, [&] { return pg::c_string(finding.entity_id); });
+  }
+
+  MemoryContext memory = CurrentMemoryContext;
+  const char* problem = nullptr;
+  const char* entity_id = nullptr;
+};
+
+}  // namespace
+
+void refuse_moving_rows(Node* statement) {
+  if (IsA(statement, AlterTableStmt)) {
+    check_alter(castNode(AlterTableStmt, statement));
+  } else if (IsA(statement, DropStmt) &&
+             castNode(DropStmt, statement)->removeType == OBJECT_TABLE) {
+    check_drop(castNode(DropStmt, statement));
+  }
+}
+
+bool retypes_column(Node* statement) {
+  return IsA(statement, AlterTableStmt) &&
+         std::ranges::count(pg::items<AlterTableCmd>(castNode(AlterTableStmt, statement)->cmds),
+                            AT_AlterColumnType, &AlterTableCmd::subtype) > 0;
+}
+
+bool narrows_type_of(const StoredKind& stored, Node* statement) {
+  List* name = narrowed_type_name(statement);
+  return name != NIL && OidIsValid(stored.table) &&
+         is_built_from(get_rel_type_id(stored.table),
+                       typenameTypeId(nullptr, makeTypeNameFromNameList(name)));
+}
+
+void refuse_changed_replay(const StoredKind& stored) {
+  if (!OidIsValid(stored.table) || write::is_surgery(stored.table)) return;
+  // A retyped table is locked already, and its writers may hold the events while they wait for it.
+  if (!CheckRelationOidLockedByMe(stored.table, ShareLock, true)) hold_writers(stored);
+
+  catalog::with_kind(stored.name, catalog::Intent::read, [&](Kind& kind) {
+    Breakage breakage;
+    background::with_progress("migration", kind.name, [&](background::Progress& progress) {
+      pg::as_role(kind.owner, pg::Sandbox::all_rows, [&] {
+        with_all_committed([&] { recovery::audit(kind, store::Access(kind), progress, breakage); });
+      });
+    });
+    if (breakage.problem == nullptr) return;
+
+    pg::Error error(pg::Code::bad_definition,
+                    "after this change a row would not be what its events give: %s",
+                    breakage.problem);
+    // The type may be another role's than the table.
+    if (has_privs_of_role(GetUserId(), kind.owner)) {
+      error.about(kind.name, breakage.entity_id);
+    } else {
+      error.about(kind.name);
+    }
+    error.with("problem", breakage.problem)
+        .hint(
+            "First make journal.verify_all clean, and let the reducers give the new values. Or, as "
+            "the table's owner, SET LOCAL journal.allow_direct_writes = on and check with "
+            "journal.verify_all before COMMIT.")
+        .raise();
+  });
+}
+
+}  // namespace journal::define

@@ -1,0 +1,22 @@
+// DDL that leaves every definition valid but parts the rows from their histories. Like any write
+// around the journal it is refused, unless it is the owner's surgery.
+#pragma once
+
+#include "catalog/kind.h"
+
+namespace journal::define {
+
+// Before the statement: raises DIRECT_WRITE if it attaches, detaches or drops a partition of an
+// entity table that has rows.
+void refuse_moving_rows(Node* statement);
+
+// Whether the statement gives a column another type.
+bool retypes_column(Node* statement);
+
+// Whether the statement takes values away from an enum or domain that the kind's table uses.
+bool narrows_type_of(const catalog::StoredKind& stored, Node* statement);
+
+// After such a statement: raises BAD_DEFINITION if a row is no longer what its events give.
+void refuse_changed_replay(const catalog::StoredKind& stored);
+
+}  // namespace journal::define
