@@ -29,6 +29,12 @@ class Fold {
   // No row yet: the key, the version before the next event, and the managed columns' defaults.
   State start(const catalog::EntityId& id, int64 version) const;
 
+  // As fold::upcast, but quicker for a run of events of one type.
+  const catalog::EventType* upcast(Owner& owner, store::Event& event) const {
+    if (plain_type_ != nullptr && plain_type_->name == event.type()) return plain_type_;
+    return plain_type_ = fold::upcast(owner, *kind_, event);
+  }
+
   Step decide(Owner& owner, const Reducer& reducer, const State& state,
               const store::Event& event) const;
   // Takes a step that is create, update or remove.
@@ -48,6 +54,8 @@ class Fold {
   const Program* program_;
   MemoryContext memory_;
   std::span<NullableDatum> next_values_;
+  // The last type that an event read as, which has no upcast of its own.
+  mutable const catalog::EventType* plain_type_ = nullptr;
 };
 
 }  // namespace journal::fold

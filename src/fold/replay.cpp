@@ -1,5 +1,7 @@
 #include "fold/replay.h"
 
+#include <bit>
+
 #include "pg/settings.h"
 #include "store/scan.h"
 
@@ -9,11 +11,19 @@ using pg::Code;
 using store::Event;
 using store::Field;
 
+FieldReader::FieldReader(catalog::Kind& kind, TimestampTz until) : until_(until) {
+  const auto bit = [](Field field) { return Fields{1} << static_cast<int>(field); };
+  fields_ = bit(Field::kind) | bit(Field::entity_id) | bit(Field::version) | bit(Field::type) |
+            bit(Field::data) | (until != DT_NOEND ? bit(Field::recorded_at) : 0);
+  for (const Reducer& reducer : kind.part<Program>().reducers) fields_ |= reducer.fields_read();
+  count_ = std::min<int>(std::bit_width(fields_), catalog::field_count);
+}
+
 Fault Replayed::add(Owner& owner, const Fold& fold, Event& event) {
   if (event.version() != version + 1) return version == 0 ? Fault::late_start : Fault::gap;
   // Once here, rather than in every operator that reads it.
   event.set(Field::data, JsonbPGetDatum(event.data()));
-  const catalog::EventType* type = upcast(owner, fold.kind(), event);
+  const catalog::EventType* type = fold.upcast(owner, event);
   if (type == nullptr) {
     if (!fold.kind().any_type) return Fault::unknown_type;
   } else if (fold.kind().is_entity) {
@@ -60,13 +70,17 @@ Replayed replay(catalog::Kind& kind, const catalog::EntityId& id, Until until, O
     in_reducer = false;
     if (fault != Fault::none) replayed.explain(fault, event).raise();
   };
+  const FieldReader reader(kind, until.time);
   const auto each_event = [&](auto&& take) {
-    store::each_event(store::scan_history(kind, id, {.through = until.version}), [&](Event& event) {
-      if (event.recorded_at() > until.time) return false;
+    store::IndexScan scan = store::scan_history(kind, id, {.through = until.version});
+    Event event{};
+    while (TupleTableSlot* slot = scan.next()) {
+      if (!reader.read(slot, event)) break;
+      if (observer != nullptr) event = Event::of(slot);
       pg::in_context(scratch, [&] { take(event); });
       MemoryContextReset(scratch);
-      return true;
-    });
+    }
+    scan.close();
   };
   const auto add_all = [&] {
     if (observer == nullptr) {

@@ -32,6 +32,30 @@ struct Until {
   TimestampTz time = DT_NOEND;
 };
 
+// Takes from stored events only the fields that folding them needs, and leaves the others NULL.
+class FieldReader {
+ public:
+  FieldReader(catalog::Kind& kind, TimestampTz until);
+
+  // The needed fields are among this many first ones.
+  int count() const { return count_; }
+
+  // False if the event was recorded too late.
+  bool read(TupleTableSlot* slot, store::Event& event) const {
+    slot_getsomeattrs(slot, count_);
+    for (int i = 0; i < count_; ++i) {
+      event.values[i] = slot->tts_values[i];
+      event.nulls[i] = (fields_ >> i & 1) == 0 || slot->tts_isnull[i];
+    }
+    return until_ == DT_NOEND || event.recorded_at() <= until_;
+  }
+
+ private:
+  Fields fields_;
+  int count_;
+  TimestampTz until_;
+};
+
 // Called after each event, as the caller and in a context that is about to be reset.
 struct Observer {
   virtual void folded(const store::Event& event, const Replayed& replayed) = 0;

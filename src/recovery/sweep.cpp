@@ -50,21 +50,11 @@ struct Shared : Sweep {
   void* closure;
   bool checks_schemas;
   // Only these are read from the table and kept on disk.
-  fold::Fields fields;
+  fold::FieldReader fields;
   TupleDesc event_columns;
   MemoryContext scratch;
   LogicalTapeSet* file;
 };
-
-fold::Fields fields_needed(Kind& kind, const Sweep& sweep) {
-  const auto bit = [](Field field) { return fold::Fields{1} << static_cast<int>(field); };
-  fold::Fields fields = bit(Field::entity_id) | bit(Field::version) | bit(Field::type) |
-                        bit(Field::data) | (sweep.until != DT_NOEND ? bit(Field::recorded_at) : 0);
-  for (const fold::Reducer& reducer : kind.part<fold::Program>().reducers) {
-    fields |= reducer.fields_read();
-  }
-  return fields & ((fold::Fields{1} << catalog::field_count) - 1);
-}
 
 TupleDesc first_columns(TupleDesc columns, int count) {
   TupleDesc first = CreateTemplateTupleDesc(count);
@@ -178,7 +168,6 @@ class Pass {
   bool fold_in(fold::Owner& owner, Entry& entry, Event event) {
     if (states_.is_overgrown()) return false;
     if (entry.replayed.version == 0) states_.start(entry);
-    if (event.is_null(Field::kind)) event.set(Field::kind, kind_.name_datum);
     event.set(Field::data, JsonbPGetDatum(event.data()));
     if (shared_.checks_schemas && misfit(kind_, event)) return false;
     const Datum stored_type = event[Field::type];
@@ -227,17 +216,11 @@ void take_stored_events(Pass& pass, const Shared& shared) {
   TableScanDesc scan = table_beginscan_strat(table, GetActiveSnapshot(), 0, nullptr, true, false);
   TupleTableSlot* slot =
       MakeSingleTupleTableSlot(shared.kind.events.columns, table_slot_callbacks(table));
-  const int field_count = shared.event_columns->natts;
   MemoryContext memory = CurrentMemoryContext;
 
   const auto next = [&](Event& event) {
     while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
-      slot_getsomeattrs(slot, field_count);
-      for (int i = 0; i < field_count; ++i) {
-        event.values[i] = slot->tts_values[i];
-        event.nulls[i] = (shared.fields >> i & 1) == 0 || slot->tts_isnull[i];
-      }
-      if (shared.until == DT_NOEND || event.recorded_at() <= shared.until) return true;
+      if (shared.fields.read(slot, event)) return true;
       shared.progress.advance();
     }
     return false;
@@ -267,9 +250,8 @@ void Sweep::run(Callback callback, void* closure) const {
 
   const bool has_schemas = std::ranges::any_of(
       kind.types, [](const catalog::EventType& type) { return type.schema != nullptr; });
-  Shared shared{*this, callback, closure, verifies && has_schemas, fields_needed(kind, *this)};
-  shared.event_columns =
-      first_columns(kind.events.columns, pg_leftmost_one_pos32(shared.fields) + 1);
+  Shared shared{*this, callback, closure, verifies && has_schemas, {kind, until}};
+  shared.event_columns = first_columns(kind.events.columns, shared.fields.count());
   shared.scratch = pg::make_context("journal sweep");
   progress.begin("folding events", estimated_rows(kind.events.relation));
   Pass pass(shared, 0);
