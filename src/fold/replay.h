@@ -47,6 +47,7 @@ class FieldReader {
       event.values[i] = slot->tts_values[i];
       event.nulls[i] = (fields_ >> i & 1) == 0 || slot->tts_isnull[i];
     }
+    std::fill(event.nulls.begin() + count_, event.nulls.end(), true);
     return until_ == DT_NOEND || event.recorded_at() <= until_;
   }
 

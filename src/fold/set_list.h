@@ -21,7 +21,8 @@ class Assignment {
   bool is_partial() const { return is_partial_; }
   void mark_columns_read(std::span<bool> columns) const;
   Fields fields_read() const {
-    return value_->fields_read() | (store_ != nullptr ? store_->fields_read() : 0);
+    return value_->fields_read() | (store_ != nullptr ? store_->fields_read() : 0) |
+           (earlier_ != nullptr ? earlier_->fields_read() : 0);
   }
 
  private:
