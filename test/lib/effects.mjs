@@ -12,10 +12,13 @@ export const withHandlers = (settings, body) =>
 export const untilOnlyDeadJobs = (session, timeout = 20_000) =>
   eventually(
     () => session.value(`SELECT NOT EXISTS (SELECT FROM journal.jobs WHERE state <> 'dead')`),
-    {
-      timeout,
-    },
-  );
+    { timeout },
+  ).catch(async (cause) => {
+    const left = await session.rows(`
+      SELECT effect, state, attempt, (run_at - now())::text AS due_in, last_error
+      FROM journal.jobs ORDER BY attempt DESC LIMIT 5`);
+    throw new Error(`Jobs are left: ${JSON.stringify(left)}`, { cause });
+  });
 
 export const handledInTurn = (session) =>
   session.column(`SELECT entity_id || '.' || version FROM handled ORDER BY turn`);
@@ -42,8 +45,9 @@ export async function handleUnderFire(cluster, rounds) {
     const write = async (writer, choices) => {
       while (isOn) {
         const types = `'{${Array(choices.int(1, 5)).fill('x')}}'`;
-        const append = choices.chance(0.05)
-          ? `put_sql('h${choices.int(1, 20)}', 'SELECT 1 / (random() > 0.5)::int')`
+        // Failures are rare enough per job that none meets ten in a row, and minutes of backoff.
+        const append = choices.chance(0.2)
+          ? `put_sql('h${choices.int(1, 20)}', 'SELECT 1 / (random() > 0.1)::int')`
           : `put('h${choices.int(1, 20)}', VARIADIC ${types})`;
         await writer.query(
           `BEGIN; SELECT ${append}; ${choices.chance(0.2) ? 'ROLLBACK' : 'COMMIT'}`,
