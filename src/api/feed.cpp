@@ -7,10 +7,21 @@ namespace journal::api {
 
 using pg::Call;
 
-Datum horizon(Call call) { return call.result(store::horizon()); }
+namespace {
+
+// A client may keep it as a cursor, and it may end on draws that no commit has flushed.
+int64 lasting_horizon() {
+  const int64 horizon = store::horizon();
+  store::flush_draws();
+  return horizon;
+}
+
+}  // namespace
+
+Datum horizon(Call call) { return call.result(lasting_horizon()); }
 
 Datum feed_status(Call call) {
-  const int64 horizon = store::horizon();
+  const int64 horizon = lasting_horizon();
   const std::optional<store::OpenWriter> writer = store::oldest_open_writer();
   return call.result_row({horizon, store::last_drawn_seq(), writer ? writer->pid : pg::Value(),
                           writer ? pg::Instant{writer->since} : pg::Value()});

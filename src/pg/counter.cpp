@@ -52,6 +52,8 @@ void LockedCounter::advance_to(int64 value) {
   const int64 step = value - last();
   if (step <= 0) return;
   const Form_pg_sequence_data state = state_of(tuple_);
+  // First, so that a checkpoint which begins after the test below still writes this draw.
+  MarkBufferDirty(buffer_);
   // Recovery starts at the last checkpoint, and would not see a record from before it.
   const bool is_covered = state->is_called && step <= state->log_cnt &&
                           PageGetLSN(BufferGetPage(buffer_)) > GetRedoRecPtr();
@@ -59,7 +61,6 @@ void LockedCounter::advance_to(int64 value) {
       is_covered ? state->log_cnt - step : std::min(logged_ahead, PG_INT64_MAX - value);
 
   START_CRIT_SECTION();
-  MarkBufferDirty(buffer_);
   state->is_called = true;
   if (!is_covered && RelationNeedsWAL(relation_)) {
     state->last_value = value + spare;
@@ -70,6 +71,8 @@ void LockedCounter::advance_to(int64 value) {
   state->log_cnt = spare;
   END_CRIT_SECTION();
 }
+
+XLogRecPtr LockedCounter::logged_at() const { return PageGetLSN(BufferGetPage(buffer_)); }
 
 void LockedCounter::release() {
   UnlockReleaseBuffer(buffer_);

@@ -19,6 +19,8 @@ class LockedCounter {
   int64 last() const;
   // Does nothing unless `value` is higher than the last.
   void advance_to(int64 value);
+  // Where the WAL record ends that keeps a crash from taking it back below the last.
+  XLogRecPtr logged_at() const;
   void release();
 
  private:

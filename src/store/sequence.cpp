@@ -49,6 +49,14 @@ int64 last_drawn_seq() {
   return last;
 }
 
+void flush_draws() {
+  if (RecoveryInProgress()) return;
+  LockedCounter counter(sequence.oid(), LockedCounter::To::read);
+  const XLogRecPtr end = counter.logged_at();
+  counter.release();
+  XLogFlush(end);
+}
+
 void raise_sequence(int64 seq) {
   LockedCounter counter = lock_to_advance();
   counter.advance_to(seq);
