@@ -42,7 +42,9 @@ void insert_directly(TableWriter& writer, std::span<const Event> events) {
          ++count) {
       const Event& event = events[count];
       slots[count] = writer.slot(event.values.data(), event.nulls.data());
-      bytes += VARSIZE_ANY(DatumGetPointer(event[Field::data]));
+      for (const Field field : {Field::data, Field::meta}) {
+        bytes += VARSIZE_ANY(DatumGetPointer(event[field]));
+      }
     }
     const auto chunk = std::span(slots).first(count);
     writer.insert(chunk);
