@@ -1,0 +1,147 @@
+// Dumps, template copies and pg_upgrade carry everything, fire nothing, and can be written to.
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import { after, before, test } from 'node:test';
+import { assertSound, openBank, transfer } from '../lib/bank.mjs';
+import { asServer, scratchFolder, stageInstallation, startCluster } from '../lib/index.mjs';
+
+const { NEWER_PG_CONFIG } = process.env;
+const NOT_DUMPED = {
+  events: 'an empty parent',
+  gates: 'never has a live row',
+  mark: 'the worker makes it again',
+  origin: 'tells a copy from the original',
+};
+
+// Until a test lets the worker in, nothing changes by itself.
+const settings = { 'journal.workers': 'off' };
+let cluster, original;
+
+const relations = (session) =>
+  session.rows(`
+    SELECT relname AS name, c.oid::regclass::text AS relation, c.oid = ANY (extconfig) AS is_dumped
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, pg_extension
+    WHERE extname = 'journal' AND nspname LIKE 'journal%' AND relkind IN ('r', 'p', 'S', 'm')
+    ORDER BY 1`);
+
+/** All that the journal and the application have stored. */
+async function contents(session) {
+  const result = {
+    seq: await session.value('SELECT last_value FROM journal_private.seq'),
+    indexes: await session.column(
+      `SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' ORDER BY 1`,
+    ),
+  };
+  const own = (await relations(session)).filter((r) => r.is_dumped && r.name !== 'seq');
+  for (const table of [...own.map((r) => r.relation), 'accounts', 'stored', 'seen']) {
+    result[table] = await session.column(`SELECT t::text FROM ${table} t ORDER BY 1`);
+  }
+  return result;
+}
+
+before(async () => {
+  cluster = await startCluster({ settings, extension: false });
+  const session = await cluster.createDatabase('bank');
+  await openBank(cluster, 'bank');
+  await session.query(`
+    SELECT setval('journal_private.seq', 9007199254740992);
+    SELECT journal.define_service('mail', 'http://127.0.0.1/unused');
+    SELECT journal.append('log', 'a', 'Noted', '{"big": 1e400}', idempotency_key => 'first');
+    SELECT journal.save_snapshot('log', 'a', 1, '{"n": 0.10}')`);
+  await transfer(session, 'a', 'b', 'one');
+  await session.query('CALL journal.drain()');
+  await transfer(session, 'b', 'c', 'two');
+  await session.query(`SELECT consume(2); UPDATE accounts SET note = 'unmanaged'`);
+  original = await contents(session);
+  await session.end();
+});
+
+after(() => cluster.destroy());
+
+async function assertGoesOn(target, database, { activated = false } = {}) {
+  const session = await target.connect({ database });
+  assert.deepEqual(await contents(session), original);
+  assert.equal(await session.value('SELECT activated FROM journal.status'), activated);
+
+  assert.equal(await transfer(session, 'a', 'b', 'one'), 1, 'the stored answer');
+  assert.equal(await transfer(session, 'a', 'b', 'three'), 3, 'the next version');
+  await assert.rejects(session.query('DELETE FROM accounts'), { code: 'JN015' });
+  await assert.rejects(session.query('DELETE FROM log_events'), { code: 'JN015' });
+  await assert.rejects(session.query('DROP EXTENSION journal'), { code: '2BP01' });
+  if (!activated) {
+    await session.query('CALL journal.drain()');
+    assert.equal(await session.value('SELECT count(*)::int FROM journal.jobs'), 4);
+  }
+  await session.query(`ALTER DATABASE ${database} SET journal.workers = on`);
+  await session.query('SET journal.workers = on; SELECT journal.activate()');
+  await assertSound(session);
+  await session.end();
+}
+
+async function dump(...flags) {
+  const file = `${scratchFolder()}/dump`;
+  await cluster.tool('pg_dump', ['-f', file, ...flags, 'bank']);
+  return file;
+}
+
+const replay = (file, database) =>
+  cluster.tool('psql', ['-Xq', '-v', 'ON_ERROR_STOP=1', '-f', file], { database });
+
+test('every table and sequence is dumped and has rows here, or is known to need no dump', async () => {
+  const session = await cluster.connect({ database: 'bank' });
+  const left = (await relations(session)).filter((r) => !r.is_dumped).map((r) => r.name);
+  await session.end();
+  assert.deepEqual(left, Object.keys(NOT_DUMPED));
+  assert.deepEqual(
+    Object.keys(original).filter((table) => original[table].length === 0),
+    ['journal_private.replica'], // A row there would stop all writes.
+  );
+});
+
+test('a plain dump', async () => {
+  await cluster.sql('CREATE DATABASE plain');
+  await replay(await dump(), 'plain');
+  await assertGoesOn(cluster, 'plain');
+});
+
+test('a custom dump, restored by two processes, then again with --clean', async () => {
+  const file = await dump('-Fc');
+  await cluster.sql('CREATE DATABASE custom');
+  for (const flags of [['-j2'], ['--clean'], ['--clean', '--if-exists', '--single-transaction']]) {
+    await cluster.tool('pg_restore', ['--exit-on-error', '-d', 'custom', ...flags, file]);
+    // From the second round on, the restore has run beside a live worker.
+    await assertGoesOn(cluster, 'custom');
+  }
+});
+
+test('a template copy', async () => {
+  await cluster.sql('CREATE DATABASE copy TEMPLATE bank');
+  await assertGoesOn(cluster, 'copy');
+});
+
+test(
+  'pg_upgrade',
+  { skip: !NEWER_PG_CONFIG && 'NEWER_PG_CONFIG does not name the pg_config of a newer server' },
+  async () => {
+    const bindir = await stageInstallation(NEWER_PG_CONFIG);
+    const [{ data_checksums }] = await cluster.sql('SHOW data_checksums');
+    const newer = await startCluster({ bindir, settings, extension: false });
+    try {
+      await Promise.all([cluster.stop(), newer.stop()]);
+      const checksums = data_checksums === 'on' ? '--enable' : '--disable';
+      // It fails if they already agree.
+      await newer.tool('pg_checksums', [checksums, '-N', newer.data], {
+        ...asServer,
+        check: false,
+      });
+      const folders = ['-b', cluster.bindir, '-B', bindir, '-d', cluster.data, '-D', newer.data];
+      const options = { ...asServer, cwd: newer.host, check: false };
+      const { code, stdout } = await newer.tool('pg_upgrade', [...folders, '--no-sync'], options);
+      const log = /"(.*\.log)"/.exec(stdout)?.[1];
+      assert.equal(code, 0, log ? fs.readFileSync(log, 'utf8').slice(-2000) : stdout);
+      await assertGoesOn(await newer.start(), 'bank', { activated: true });
+    } finally {
+      await newer.destroy();
+    }
+  },
+);
