@@ -1,12 +1,9 @@
 // Jobs in bulk, and under many kills.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import { test } from 'node:test';
 import { handleUnderFire, untilOnlyDeadJobs, withHandlers } from '../lib/effects.mjs';
 import { eventually } from '../lib/index.mjs';
-
-const privateKilobytes = (pid) =>
-  Number(/RssAnon:\s*(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);
+import { privateKilobytes } from '../lib/memory.mjs';
 
 test('under many kills and crashes every handler writes exactly once', () =>
   withHandlers({}, async (_, cluster) => {

@@ -1,0 +1,66 @@
+-- Faults that other job queues have shipped.
+SELECT no_plan();
+SET journal.workers = off;
+SET client_min_messages = warning;
+
+SELECT journal.define_stream('log', any_type => true);
+
+-- Text that no client could send, as a C function or an HTTP peer might give it.
+CREATE CAST (bytea AS text) WITHOUT FUNCTION;
+CREATE FUNCTION garble(journal.event, uuid) RETURNS void LANGUAGE plpgsql
+AS $$ BEGIN RAISE '%', '\x61ff62e282'::bytea::text; END $$;
+SELECT journal.define_effect('inside', 'log', 'garble', types => '{Garbled}'),
+       journal.define_effect('outside', 'log', types => '{Garbled}'),
+       journal.append('log', 'a', 'Garbled');
+CALL journal.drain();
+SELECT journal.nack(job_id, attempt, '\x610062ff'::bytea::text) FROM journal.claim('outside');
+SELECT results_eq('SELECT last_error FROM journal.jobs ORDER BY effect',
+  $$ VALUES ('a?b?? (SQLSTATE P0001)'), ('a?b?') $$, 'a failure with NUL or invalid UTF-8 is recorded');
+DROP CAST (bytea AS text);
+SELECT journal.discard(job_id) FROM journal.jobs;
+
+CREATE ROLE leaver;
+CREATE ROLE heir;
+CREATE TABLE ran (role text DEFAULT current_user);
+GRANT INSERT ON ran TO leaver;
+CREATE FUNCTION note(journal.event, uuid) RETURNS void LANGUAGE sql AS 'INSERT INTO ran DEFAULT VALUES';
+SELECT journal.define_stream('theirs', any_type => true),
+       journal.define_effect('theirs', 'theirs', 'note', max_attempts => 1),
+       journal.define_effect('ours', 'log', 'note', types => '{Noted}');
+ALTER TABLE theirs_events OWNER TO leaver;
+SELECT journal.append('theirs', 'a', 'Noted'), journal.append('log', 'a', 'Noted');
+REASSIGN OWNED BY leaver TO heir;
+DROP OWNED BY leaver;
+DROP ROLE leaver;
+CALL journal.drain();
+SELECT results_eq('SELECT effect, last_error FROM journal.jobs',
+  $$ VALUES ('theirs', 'permission denied for table ran (SQLSTATE 42501)') $$,
+  'a handler whose owner has gone fails visibly');
+SELECT results_eq('TABLE ran', 'VALUES (current_user::text COLLATE "default")', 'and the other one runs');
+
+-- Pages are counted, because time is not steady.
+CREATE FUNCTION pages_to_claim(effect text) RETURNS integer LANGUAGE plpgsql AS $$
+DECLARE
+  plan jsonb;
+BEGIN
+  PERFORM journal.append('crowd', n::text, 'Due') FROM generate_series(1, 10) n;
+  EXECUTE format('EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM journal.claim(%L, 10, ''1h'')', effect)
+  INTO plan;
+  ASSERT (plan #>> '{0,Plan,Actual Rows}')::numeric = 10;
+  RETURN (plan #>> '{0,Plan,Shared Hit Blocks}')::integer + (plan #>> '{0,Plan,Shared Read Blocks}')::integer;
+END $$;
+CREATE PROCEDURE crowd(count integer) LANGUAGE sql AS $$
+  SELECT journal.append_batch('crowd', 'many', jsonb_agg(jsonb_build_object('type', type)))
+  FROM generate_series(1, count / 2), unnest('{Later,Broken}'::text[]) type $$;
+SELECT journal.define_stream('crowd', any_type => true);
+SELECT journal.define_effect('crowd', 'crowd', run_at => $$ CASE event.type
+  WHEN 'Later' THEN 'infinity'::timestamptz WHEN 'Broken' THEN to_timestamp(1 / (event.version - event.version)) END $$);
+CALL crowd(1000);
+SELECT pages_to_claim('crowd');
+SELECT pages_to_claim('crowd') AS among_few \gset
+CALL crowd(50000);
+SELECT is((SELECT dead FROM journal.effects WHERE name = 'crowd'), 25500::bigint);
+SELECT cmp_ok(pages_to_claim('crowd'), '<', 2 * :among_few,
+  'a claim reads about as much among 51,000 waiting and dead jobs as among 1,000');
+
+SELECT finish();
