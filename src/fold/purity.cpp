@@ -118,6 +118,8 @@ void judge_text_cast(Purity& purity, CoerceViaIO* cast) {
 
 void judge_type(Purity& purity, Node* node) {
   const Oid type = exprType(node);
+  // The functions that build JSON call a type's cast to json without naming it.
+  purity.needs.user_code |= purity.needs.formats && !is_built_in(type);
   purity.needs.locale |= type == MONEYOID || type == MONEYARRAYOID;
   // A text search configuration is named by a constant.
   if (is_catalog_reference(type) && !(IsA(node, Const) && type == REGCONFIGOID)) {

@@ -164,12 +164,18 @@ test("a caller's search path and temporary objects change nothing", async () => 
     SELECT journal.define_entity('note', 'notes');
     SELECT journal.define_event('note', 'Made', require => $$ event.type = 'Made' $$,
       on_create => $$ body = shout(event.data->>'body') $$, on_update => '');
+    CREATE TYPE mood AS ENUM ('calm');
+    CREATE FUNCTION mood_json(mood) RETURNS json LANGUAGE plpgsql IMMUTABLE
+      AS 'BEGIN RETURN to_json(upper($1::text)); END';
+    CREATE CAST (mood AS json) WITH FUNCTION mood_json;
+    SELECT journal.define_stream('log');
+    SELECT journal.define_event('log', 'Felt', require => $$ to_jsonb('calm'::mood) = '"CALM"' $$);
     SELECT journal.define_projection('model', '{note}', 'project');
     SELECT journal.define_effect('due', 'note');
     CREATE TRIGGER audit AFTER INSERT ON note_events REFERENCING NEW TABLE AS added EXECUTE FUNCTION audit();
     ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
     CREATE POLICY everyone ON notes USING (true);
-    GRANT ALL ON notes, audit TO app`);
+    GRANT ALL ON notes, audit, log_events TO app`);
   const fails = `LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN RAISE 'the caller''s object was used'; END $$`;
   await app.query(`
     CREATE FUNCTION app.upper(text) RETURNS text ${fails};
@@ -185,6 +191,7 @@ test("a caller's search path and temporary objects change nothing", async () => 
   }
   await app.query(`
     SELECT journal.save_snapshot('note', 'a', 1, '1'), journal.subscribe('s'), journal.claim('due');
+    SELECT journal.append('log', 'a', 'Felt');
     SELECT journal.poll('s'), journal.load_snapshot('note', 'a'), journal.verify_all('note');
     TABLE journal.events; TABLE journal.jobs; TABLE journal.projections; DROP TABLE notes`);
   assert.equal(await app.value(`SELECT ok FROM journal.verify('note', 'a')`), true);
