@@ -52,7 +52,9 @@ async function database(name) {
     await other.query(`SELECT journal.run('bump')`);
     assert.deepEqual(await other.rows(`SELECT * FROM journal.verify_all('thing')`), []);
     assert.equal(
-      await other.value(`SELECT count(*) = journal.version('thing', '007') FROM seen`),
+      await other.value(
+        `SELECT count(*) = (SELECT count(*) FROM seen) FROM journal.events WHERE kind = 'thing'`,
+      ),
       true,
     );
   };
@@ -159,6 +161,13 @@ test('partitions come and go empty, or by surgery', async () => {
   await other.query('COMMIT');
   await drop;
 
+  await works(`SET LOCAL journal.allow_direct_writes = on; DROP TABLE rest;
+    CREATE TABLE rest PARTITION OF things FOR VALUES IN ('late');
+    CREATE TABLE spare PARTITION OF things FOR VALUES IN ('x');
+    SELECT journal.repair('thing', 'late')`);
+  await refused('ALTER TABLE things DETACH PARTITION rest CONCURRENTLY', /DIRECT_WRITE/);
+  await works('ALTER TABLE things DETACH PARTITION spare CONCURRENTLY');
+
   await admin.query('DROP TABLE first, things');
   assert.equal(await other.value(`SELECT count(*) FROM journal.load('thing', 'late')`), '1');
 });
@@ -176,6 +185,9 @@ test('a new owner waits for a writer that waits for the table', async () => {
 
   await works('REASSIGN OWNED BY keeper TO heir; DROP OWNED BY keeper');
   await assert.rejects(keeper.query(`SELECT journal.load('thing', '007')`), { code: '42501' });
+
+  await admin.query(`SELECT journal.drop_command('bump'); DROP OWNED BY heir`);
+  assert.deepEqual(await other.rows('TABLE journal.kinds'), []);
 });
 
 test("a dropped kind's events stay their owner's", async () => {
