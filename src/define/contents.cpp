@@ -94,14 +94,14 @@ void check_alter(AlterTableStmt* alter) {
 }
 
 void check_drop(DropStmt* drop) {
-  List* tables = NIL;
+  pg::Vector<Oid> tables;
   for (List* name : pg::items<List>(drop->objects)) {
     const Oid table = own_table(makeRangeVarFromNameList(name));
-    if (OidIsValid(table)) tables = lappend_oid(tables, table);
+    if (OidIsValid(table)) tables.push_back(table);
   }
-  for (int i = 0; i < list_length(tables); ++i) {
-    const Oid root = root_of(list_nth_oid(tables, i));
-    if (!list_member_oid(tables, root)) refuse_if_filled(root, list_nth_oid(tables, i), "dropping");
+  for (const Oid table : tables) {
+    const Oid root = root_of(table);
+    if (std::ranges::count(tables, root) == 0) refuse_if_filled(root, table, "dropping");
   }
 }
 
