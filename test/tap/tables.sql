@@ -1,5 +1,7 @@
 -- The entity table stays an ordinary table. Each check runs on a table that is written directly, on
 -- one that a BEFORE trigger sends through the executor, and on a partitioned one.
+-- With enable_seqscan off, each of pgTAP's own queries would be compiled.
+SET jit = off;
 SELECT no_plan();
 
 CREATE SCHEMA "Odd Schema";
