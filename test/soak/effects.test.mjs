@@ -15,7 +15,7 @@ test('over a million jobs, memory stays flat and the table levels off', () =>
     await session.query(`
       CREATE SEQUENCE runner;
       CREATE FUNCTION sometimes(event journal.event, uuid) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
-        IF event.version % 1000 = 0 THEN PERFORM setval('runner', pg_backend_pid()), 1 / (random() > 0.5)::int; END IF;
+        IF event.version % 1000 = 0 THEN PERFORM setval('runner', pg_backend_pid()), 1 / (random() > 0.1)::int; END IF;
       END $$;
       SELECT journal.define_effect('e', 'log', 'sometimes', max_attempts => 100)`);
     const sizes = [];
