@@ -2,7 +2,7 @@
 //
 // Every contender starts with the same histories, gets the same 150-byte payload and meta as
 // parameters, and runs as a role that is no superuser. After each run its rows are counted.
-// SCHEMA=1 makes the journal, and only the journal, also validate each payload.
+// The journal, and only the journal, also validates each payload.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import {
@@ -29,7 +29,7 @@ const data = {
   note: 'leave it with the neighbour if nobody is at home',
 };
 const meta = { actor: 'user-4711', request: 'req-0123456789' };
-const schema = process.env.SCHEMA && {
+const schema = {
   type: 'object',
   required: Object.keys(data),
   properties: {
@@ -41,7 +41,6 @@ const schema = process.env.SCHEMA && {
   },
 };
 const items = (count) => JSON.stringify(Array(count).fill({ type: 'ItemAdded', data }));
-const result = (row) => report({ ...row, work: schema ? `${row.work}, with a schema` : row.work });
 
 async function install(cluster, admin) {
   const peers = await installPeers(
@@ -64,7 +63,7 @@ async function install(cluster, admin) {
             journal.define_event('order', 'ItemAdded', schema => $1,
               require => $$ status = 'open' $$,
               on_update => $$ total = total + (event.data->>'price')::numeric, items = items + 1 $$)`,
-    [schema || null],
+    [schema],
   );
   await admin.query(`
     CREATE ROLE writer LOGIN;
@@ -156,7 +155,7 @@ async function serverTimes(cluster, admin) {
       },
       { ...ROUNDS, warmups: 1 },
     );
-    result({ work, unit: 'µs', ours, against: 'a PL/pgSQL function', baseline, target });
+    report({ work, unit: 'µs', ours, against: 'a PL/pgSQL function', baseline, target });
   }
 }
 
@@ -265,7 +264,7 @@ async function throughput(cluster, admin, work, contenders, { eventsPerCall = 1,
   const rates = await interleave({ ...runs }, ROUNDS);
   for (const [index, { against, target }] of contenders.entries()) {
     if (against)
-      result({ work, unit: 'events/s', ours: rates[0], against, baseline: rates[index], target });
+      report({ work, unit: 'events/s', ours: rates[0], against, baseline: rates[index], target });
   }
 }
 
@@ -293,7 +292,31 @@ async function replay(cluster, admin) {
     { rounds: 9, warmups: 1 },
   );
   const work = `replay of ${length.toLocaleString('en-US')} events`;
-  result({ work, unit: 'ms', ours, against: 'a PL/pgSQL loop', baseline, target: 2 });
+  report({ work, unit: 'ms', ours, against: 'a PL/pgSQL loop', baseline, target: 2 });
+}
+
+/** Table and indexes, for the same events as the peers hold them. */
+async function bytesPerEvent(admin) {
+  const size = (table) =>
+    admin.value(
+      `SELECT (SELECT sum(pg_total_relation_size(oid)) FROM pg_class
+                         WHERE oid = $1::regclass OR pg_partition_root(oid) = $1::regclass AND relkind = 'r')::float8
+                        / count(*) FROM ${table}`,
+      [table],
+    );
+  const ours = await size('cart_events');
+  for (const [against, table] of [
+    ['Message DB', 'message_store.messages'],
+    ['Emmett', 'emt_messages'],
+  ]) {
+    report({
+      work: 'bytes per event, with indexes',
+      unit: 'bytes',
+      ours,
+      against,
+      baseline: await size(table),
+    });
+  }
 }
 
 // No checkpoint or vacuum may start during one contender's turn and spare the others.
@@ -309,6 +332,7 @@ await withCluster({ settings }, async (cluster) => {
   const admin = await cluster.connect();
   await install(cluster, admin);
   await fill(admin);
+  await bytesPerEvent(admin);
   await serverTimes(cluster, admin);
 
   const durable = { clients: CLIENTS, seconds: scaled(2) };

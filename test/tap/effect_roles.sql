@@ -11,17 +11,7 @@ CREATE ROLE bob;
 SELECT journal.grant_define('keeper'), journal.grant_define('neighbour');
 GRANT CREATE ON SCHEMA public TO keeper, neighbour;
 
-CREATE FUNCTION as_role(role text, query text) RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-  result text;
-BEGIN
-  EXECUTE format('SET LOCAL ROLE %I', role);
-  EXECUTE query INTO result;
-  RESET ROLE;
-  RETURN result;
-EXCEPTION WHEN OTHERS THEN
-  RETURN SQLSTATE;
-END $$;
+\i test/fixtures/as_role.sql
 
 SET ROLE neighbour;
 SELECT journal.define_stream('next door', events_table => 'next_door');
