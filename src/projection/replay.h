@@ -37,6 +37,6 @@ struct Newest {
   TimestampTz recorded_at = 0;
 };
 // The last event of these kinds as of now, at any isolation level.
-Newest newest_event(pg::Texts kinds, Among among);
+Newest newest_event(pg::Texts names, Among among);
 
 }  // namespace journal::projection

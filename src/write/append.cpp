@@ -50,7 +50,7 @@ Written write_locked(const Request& request, History& history, Jsonb* meta,
     store::writing(kind, &history.id, [&] {
       store::insert_events(kind, events, access);
       change_row(history, changes, access);
-    effect::queue_jobs(kind, events);
+      effect::queue_jobs(kind, events);
     });
 
     for (size_t i = 0; pg::tracing && i < events.size(); ++i) {

@@ -286,6 +286,24 @@ scenario('rerun counts, commits by batch, and runs as the owner', async (db) => 
   }
 });
 
+scenario('a cancelled rerun keeps whole batches, and the session goes on', async (db) => {
+  await db.query(`
+    CREATE TABLE calls (seq bigint);
+    CREATE FUNCTION called(e journal.event) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+      INSERT INTO calls VALUES (e.seq);
+      IF e.seq = 6 AND current_setting('application_name') = 'doomed' THEN
+        PERFORM pg_cancel_backend(pg_backend_pid()), pg_sleep(10);
+      END IF;
+    END $$;
+    SELECT fill('a', 10);
+    SELECT journal.define_projection('calls', '{log}', 'called', backfill => false);
+    SET application_name = doomed`);
+  await assert.rejects(db.query(`CALL journal.rerun('calls', 0, 1)`), { code: '57014' });
+  assert.deepEqual(await db.column('SELECT seq::integer FROM calls ORDER BY 1'), [1, 2, 3, 4, 5]);
+  await db.query('RESET application_name');
+  assert.equal(await db.value(`CALL journal.rerun('calls', 5)`), '5');
+});
+
 for (const mode of ['inline', 'async']) {
   scenario(`${mode}: a restore fires nothing, and the copy goes on exactly`, async (db) => {
     await db.query(`SELECT define('${mode}')`);
