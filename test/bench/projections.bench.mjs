@@ -2,7 +2,15 @@
 //
 // The body adds each event to one of 1,000 rows. The writer is neither a superuser nor the owner.
 import assert from 'node:assert/strict';
-import { elapsed, interleave, report, scaled, serverTime, withCluster } from '../lib/bench.mjs';
+import {
+  elapsed,
+  eventually,
+  interleave,
+  report,
+  scaled,
+  serverTime,
+  withCluster,
+} from '../lib/bench.mjs';
 
 const HISTORIES = scaled(10_000, 1000);
 const BACKLOG = scaled(20, 10) * HISTORIES;
@@ -78,7 +86,9 @@ async function behind(cluster, admin) {
         `SELECT journal.define_projection('async', '{followed}', $1, mode => 'async')`,
         [handler],
       );
-      assert.ok(await admin.value(`SELECT journal.wait_for('async', '5 min')`));
+      // In short waits: the snapshot of a long one would keep every old version of the read model.
+      const hasCaughtUp = () => admin.value(`SELECT journal.wait_for('async', '50ms')`);
+      await eventually(hasCaughtUp, { timeout: 300_000 });
     });
     await admin.query(`SELECT journal.drop_projection('async')`);
     return (1000 * BACKLOG) / milliseconds;
