@@ -1,7 +1,7 @@
 // Import beside a bare INSERT … SELECT into equal tables, and its time and memory as sources grow.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
-import { elapsed, interleave, report, scaled, serverTime, withCluster } from '../lib/bench.mjs';
+import { interleave, report, scaled, serverTime, withCluster } from '../lib/bench.mjs';
 
 const EVENTS = 10 * scaled(100_000, 1000);
 const shown = (number) => number.toLocaleString('en-US');
@@ -75,11 +75,11 @@ await withCluster({ settings }, async (cluster) => {
     const idle = kilobytes();
     let peak = idle;
     const sampler = setInterval(() => (peak = Math.max(peak, kilobytes())), 20);
-    const time = await elapsed(async () =>
+    const time = await serverTime(session, async () =>
       assert.equal(Number(await session.value(`SELECT journal.import('large')`)), count),
     ).finally(() => clearInterval(sampler));
     const work = `import of ${shown(count)} events, ${shown(count / histories)} a history`;
-    report({ work, unit: 'events/s', ours: (1000 * count) / time });
+    report({ work: `${work}, server time`, unit: 'µs an event', ours: (1000 * time) / count });
     report({ work: `${work}: memory at work_mem 4MB`, unit: 'MB', ours: (peak - idle) / 1024 });
   }
 });
