@@ -95,11 +95,14 @@ TM_Result lock_tuple(Relation table, TupleTableSlot* slot, bool& moved) {
 enum class Try : uint8_t { locked, anchored, absent, hidden, again };
 
 Try lock_row_by_query(History& history, const Access& access) {
+  pg::Statement* lock = history.kind.part<RowQueries>().lock;
+  // With no policy to ask first, a row that is there takes one statement.
+  if (!access.is_policed() && query_row(history, lock, pg::Sees::new_statement)) return Try::locked;
   read_row(history);
   if (!history.row) return Try::absent;
   if (!access.shows_row(history.id)) return Try::hidden;
   const int64 seen = history.row->version(history.kind);
-  if (!query_row(history, history.kind.part<RowQueries>().lock, pg::Sees::new_statement)) {
+  if (!query_row(history, lock, pg::Sees::new_statement)) {
     if (IsolationUsesXactSnapshot()) fail_to_serialize(history);
     return Try::again;
   }
