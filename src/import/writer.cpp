@@ -67,6 +67,8 @@ Writer::Writer(catalog::Kind& kind, SeqBlock& seqs)
 size_t Writer::write(std::span<const Record> batch) {
   events_ = pg::make_array<Event>(batch.size());
   event_count_ = 0;
+  blamed_ = batch;
+  blamed_index_ = 0;
   blaming(
       [&] {
         while (!batch.empty()) {
