@@ -9,6 +9,19 @@ let cluster;
 before(async () => (cluster = await startCluster({ extension: false })));
 after(() => cluster.destroy());
 
+async function lacksIcu(t) {
+  if (
+    (
+      await cluster.sql(
+        `SELECT FROM pg_collation WHERE collprovider = 'i' AND collname = 'und-x-icu'`,
+      )
+    ).length
+  )
+    return false;
+  t.skip('the server is built without ICU');
+  return true;
+}
+
 async function databaseWith(database, options) {
   await cluster.sql(`CREATE DATABASE ${database} TEMPLATE template0 ${options}`);
   const session = await cluster.connect({ database });
@@ -20,7 +33,8 @@ for (const [database, options] of [
   ['latin1', `ENCODING 'LATIN1'`],
   ['icu', `LOCALE_PROVIDER icu ICU_LOCALE 'de-u-kn-true'`],
 ]) {
-  test(`ids and names of any case and accent work in ${database}`, async () => {
+  test(`ids and names of any case and accent work in ${database}`, async (t) => {
+    if (database === 'icu' && (await lacksIcu(t))) return;
     const session = await databaseWith(database, options);
     await openBank(cluster, database);
     for (const from of NAMES) for (const to of NAMES) await transfer(session, from, to, from + to);
@@ -78,7 +92,8 @@ for (const [database, options] of [
   });
 }
 
-test('a key that ignores case never gets two histories for one row', async () => {
+test('a key that ignores case never gets two histories for one row', async (t) => {
+  if (await lacksIcu(t)) return;
   const session = await databaseWith('blind', '');
   await session.query(`
     CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false);

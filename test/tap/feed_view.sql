@@ -18,7 +18,9 @@ RESET ROLE;
 
 CREATE TABLE plain OF journal.event;
 INSERT INTO plain TABLE order_events UNION ALL TABLE log_events;
-CREATE COLLATION folded (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+-- It ignores case on a server that is built with ICU.
+SELECT 'CREATE COLLATION folded ' || CASE WHEN to_regcollation('"und-x-icu"') IS NULL THEN 'FROM "C"'
+  ELSE $$(provider = icu, locale = 'und-u-ks-level2', deterministic = false)$$ END \gexec
 
 CREATE FUNCTION answer(query text, source text) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
