@@ -82,7 +82,8 @@ for (const runAt of [null, `event.recorded_at + event.version % 3 * interval '10
       const work = async (worker, choices) => {
         while (await isBusy(worker)) {
           const jobs = await worker.rows(`SELECT * FROM journal.claim('e', 2, wait => '10ms')`);
-          for (const { entity_id: id, version } of jobs) {
+          for (const { job_id: jobId, entity_id: id, version } of jobs) {
+            assert.ok(!ended.has(jobId), 'claimed after its end');
             assert.ok(!running.has(id), 'two jobs of one history');
             assert.ok(runAt || Number(version) >= (lastVersions.get(id) ?? 0), 'out of order');
             running.add(id);
@@ -92,8 +93,10 @@ for (const runAt of [null, `event.recorded_at + event.version % 3 * interval '10
             const fails = choices.chance(0.15);
             running.delete(job.entity_id);
             assert.ok(await answer(worker, fails ? 'nack' : 'ack', job, fails ? `, 'no'` : ''));
-            assert.ok(!ended.has(job.job_id));
-            if (!fails) ended.add(job.job_id);
+            // The operator may discard a job that has just died before its nack is answered.
+            if (fails) continue;
+            assert.ok(!ended.has(job.job_id), 'ended twice');
+            ended.add(job.job_id);
           }
         }
       };
