@@ -127,7 +127,7 @@ Try lock_row(History& history, const Access& access) {
   if (!history.kind.has_table()) return Try::absent;
   if (is_read_by_query(history.kind)) return lock_row_by_query(history, access);
   IndexScan scan = scan_key(history.kind, history.id);
-  TupleTableSlot* slot = scan.next();
+  TupleTableSlot* slot = scan.next_without_pruning();
   const Try outcome = slot != nullptr ? lock_found_row(history, access, slot) : Try::absent;
   scan.close();
   return outcome;

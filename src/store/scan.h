@@ -3,6 +3,7 @@
 #pragma once
 
 #include "catalog/entity_id.h"
+#include "pg/pruning.h"
 #include "store/event.h"
 #include "store/row.h"
 
@@ -15,6 +16,10 @@ class IndexScan {
   TupleTableSlot* next(ScanDirection direction = ForwardScanDirection) {
     CHECK_FOR_INTERRUPTS();
     return index_getnext_slot(scan_, direction, slot_) ? slot_ : nullptr;
+  }
+  // For a row that is about to be updated.
+  TupleTableSlot* next_without_pruning() {
+    return pg::fetch_without_pruning(scan_, slot_) ? slot_ : nullptr;
   }
   void close();
 

@@ -2,6 +2,7 @@
 
 #include "catalog/tables.h"
 #include "pg/compat.h"
+#include "pg/pruning.h"
 
 extern "C" {
 #include <executor/nodeModifyTable.h>
@@ -144,6 +145,7 @@ bool TableWriter::update(ItemPointerData location, TupleTableSlot* slot) {
   Relation table = target_->ri_RelationDesc;
   CheckCmdReplicaIdentity(table, CMD_UPDATE);
   complete_and_check(slot);
+  pg::prune_to_fit(table, location, slot);
   TM_FailureData failure;
   LockTupleMode lock{};
   pg::IndexWork work{};

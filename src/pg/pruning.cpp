@@ -1,0 +1,38 @@
+#include "pg/pruning.h"
+
+extern "C" {
+#include <access/heapam.h>
+#include <catalog/pg_am.h>
+#include <storage/bufmgr.h>
+}
+
+namespace journal::pg {
+namespace {
+
+bool is_heap(Relation table) { return table->rd_rel->relam == HEAP_TABLE_AM_OID; }
+
+}  // namespace
+
+bool fetch_without_pruning(IndexScanDesc scan, TupleTableSlot* slot) {
+  if (!is_heap(scan->heapRelation)) return index_getnext_slot(scan, ForwardScanDirection, slot);
+  while (ItemPointer location = index_getnext_tid(scan, ForwardScanDirection)) {
+    CHECK_FOR_INTERRUPTS();
+    // Only the holder of a page's one pin may prune it.
+    const Buffer second_pin = ReadBuffer(scan->heapRelation, ItemPointerGetBlockNumber(location));
+    const bool found = index_fetch_heap(scan, slot);
+    ReleaseBuffer(second_pin);
+    if (found) return true;
+  }
+  return false;
+}
+
+void prune_to_fit(Relation table, ItemPointerData location, TupleTableSlot* slot) {
+  if (!is_heap(table)) return;
+  const size_t needed = MAXALIGN(ExecFetchSlotHeapTuple(slot, true, nullptr)->t_len);
+  const Buffer buffer = ReadBuffer(table, ItemPointerGetBlockNumber(&location));
+  // Without a lock, as PostgreSQL's own test is: a wrong answer only costs time.
+  if (PageGetHeapFreeSpace(BufferGetPage(buffer)) < needed) heap_page_prune_opt(table, buffer);
+  ReleaseBuffer(buffer);
+}
+
+}  // namespace journal::pg

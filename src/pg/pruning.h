@@ -1,0 +1,17 @@
+// Pruning a heap page only when a write needs the room.
+//
+// PostgreSQL prunes a nearly full page whenever it is read after a change. That is a pass over all
+// its rows, so on a table with the default fillfactor each update pays for one.
+#pragma once
+
+#include "pg/postgres.h"
+
+namespace journal::pg {
+
+// As index_getnext_slot, forward and under an MVCC snapshot, but leaves the page as it is.
+bool fetch_without_pruning(IndexScanDesc scan, TupleTableSlot* slot);
+
+// Prunes the page of `location` if the row in `slot` would not fit there.
+void prune_to_fit(Relation table, ItemPointerData location, TupleTableSlot* slot);
+
+}  // namespace journal::pg
