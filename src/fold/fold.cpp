@@ -36,14 +36,17 @@ Fold::Fold(catalog::Kind& kind)
       next_values_(pg::make_array<NullableDatum>(program_->managed.size())) {}
 
 State Fold::start(const catalog::EntityId& id, int64 version) const {
-  const store::Row row = pg::in_context(memory_, [&] { return store::Row::blank(*kind_); });
+  return start(id, version, pg::in_context(memory_, [&] { return store::Row::blank(*kind_); }));
+}
+
+State Fold::start(const catalog::EntityId& id, int64 version, const store::Row& blank) const {
   const size_t count = program_->managed.size();
-  std::copy_n(program_->start.values, count, row.values);
-  std::copy_n(program_->start.nulls, count, row.nulls);
-  row.values[kind_->key.column] = id.key;
-  row.nulls[kind_->key.column] = false;
-  row.set_version(*kind_, version);
-  return {row, false};
+  std::copy_n(program_->start.values, count, blank.values);
+  std::copy_n(program_->start.nulls, count, blank.nulls);
+  blank.values[kind_->key.column] = id.key;
+  blank.nulls[kind_->key.column] = false;
+  blank.set_version(*kind_, version);
+  return {blank, false};
 }
 
 Step Fold::decide(Owner& owner, const Reducer& reducer, const State& state,
@@ -97,7 +100,6 @@ void Fold::apply(Owner& owner, Step step, const Reducer& reducer, State& state,
 
 void Fold::release(State& state) const {
   for (int i = 0; i < static_cast<int>(next_values_.size()); ++i) put(state.row, i, {0, true});
-  pfree(state.row.values);
   state = {};
 }
 

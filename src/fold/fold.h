@@ -28,6 +28,7 @@ class Fold {
 
   // No row yet: the key, the version before the next event, and the managed columns' defaults.
   State start(const catalog::EntityId& id, int64 version) const;
+  State start(const catalog::EntityId& id, int64 version, const store::Row& blank) const;
 
   // As fold::upcast, but quicker for a run of events of one type.
   const catalog::EventType* upcast(Owner& owner, store::Event& event) const {
@@ -41,7 +42,7 @@ class Fold {
   void apply(Owner& owner, Step step, const Reducer& reducer, State& state,
              const store::Event& event) const;
 
-  // Frees the state and what reducers have put in it.
+  // Frees what reducers have put in the state.
   void release(State& state) const;
 
   catalog::Kind& kind() const { return *kind_; }

@@ -8,21 +8,23 @@ extern "C" {
 namespace journal::recovery {
 
 struct Bucket {
-  std::string_view id;  // points into the entry, which it follows
+  Datum id;
   uint32 hash;
   char status;
 
-  Entry* entry() const {
-    return reinterpret_cast<Entry*>(const_cast<char*>(id.data()) - VARHDRSZ) - 1;
-  }
+  Entry* entry() const { return reinterpret_cast<Entry*>(DatumGetPointer(id)) - 1; }
 };
+
+static std::string_view bytes_of(Datum id) {
+  return {VARDATA_ANY(DatumGetPointer(id)), VARSIZE_ANY_EXHDR(DatumGetPointer(id))};
+}
 
 #define SH_PREFIX states
 #define SH_ELEMENT_TYPE Bucket
-#define SH_KEY_TYPE std::string_view
+#define SH_KEY_TYPE Datum
 #define SH_KEY id
 #define SH_HASH_KEY(table, key) States::hash(key)
-#define SH_EQUAL(table, left, right) ((left) == (right))
+#define SH_EQUAL(table, left, right) (bytes_of(left) == bytes_of(right))
 #define SH_STORE_HASH
 #define SH_GET_HASH(table, bucket) (bucket)->hash
 #define SH_SCOPE [[maybe_unused]] static inline
@@ -48,36 +50,56 @@ States::States(catalog::Kind& kind)
       fold_(pg::in_context(memory_, [&] { return fold::Fold(kind); })),
       table_(states_create(memory_, 256, nullptr)) {}
 
-uint32 States::hash(std::string_view id) {
-  return hash_bytes(reinterpret_cast<const unsigned char*>(id.data()), static_cast<int>(id.size()));
+uint32 States::hash(Datum id) {
+  const std::string_view bytes = bytes_of(id);
+  return hash_bytes(reinterpret_cast<const unsigned char*>(bytes.data()),
+                    static_cast<int>(bytes.size()));
 }
 
-Entry* States::find(std::string_view id, uint32 hash) const {
+Entry* States::find(Datum id, uint32 hash) const {
   const Bucket* bucket = states_lookup_hash(table_, id, hash);
   return bucket != nullptr ? bucket->entry() : nullptr;
 }
 
-Entry* States::add(std::string_view id, uint32 hash) {
-  return pg::in_context(memory_, [&] {
-    auto* entry = new (palloc(sizeof(Entry) + VARHDRSZ + id.size())) Entry{};
-    auto* stored = reinterpret_cast<text*>(entry + 1);
-    SET_VARSIZE(stored, VARHDRSZ + id.size());
-    id.copy(VARDATA(stored), id.size());
-    // Every event that overflows is a miss, and a miss in a fuller table probes far.
-    if (table_->members > table_->size / 2) states_grow(table_, 2 * table_->size);
-    bool found = false;
-    states_insert_hash(table_, {VARDATA(stored), id.size()}, hash, &found);
-    return entries_.push_back(entry);
-  });
+// palloc's headers and rounding would double what a history takes, and so halve what fits.
+void* States::take_zeroed(size_t bytes) {
+  constexpr size_t slab_bytes = 4096;
+  bytes = MAXALIGN(bytes);
+  if (bytes > slab_.size()) {
+    slab_ =
+        pg::in_context(memory_, [&] { return pg::make_array<char>(std::max(bytes, slab_bytes)); });
+  }
+  return std::exchange(slab_, slab_.subspan(bytes)).data();
 }
 
-void States::start(Entry& entry) const {
+Entry* States::add(Datum id, uint32 hash) {
+  const size_t id_bytes = VARSIZE_ANY(DatumGetPointer(id));
+  auto* entry = new (take_zeroed(sizeof(Entry) + id_bytes)) Entry{};
+  memcpy(DatumGetPointer(entry->id()), DatumGetPointer(id), id_bytes);
+  // Every event that overflows is a miss, and a miss in a fuller table probes far.
+  if (table_->members > table_->size / 4 * 3) states_grow(table_, 2 * table_->size);
+  bool found = false;
+  states_insert_hash(table_, entry->id(), hash, &found);
+  return entry;
+}
+
+Entry* States::next_entry(size_t& position) const {
+  while (position < table_->size) {
+    const Bucket& bucket = table_->data[position++];
+    if (bucket.status == states_SH_IN_USE) return bucket.entry();
+  }
+  return nullptr;
+}
+
+void States::start(Entry& entry) {
   const catalog::Kind& kind = fold_.kind();
   catalog::EntityId id = stored_id(kind, entry.id());
-  if (kind.has_table() && kind.key.type == UUIDOID) {
-    id.key = pg::in_context(memory_, [&] { return datumCopy(id.key, false, UUID_LEN); });
+  if (!kind.is_entity) return;
+  if (kind.key.type == UUIDOID) {
+    id.key = PointerGetDatum(memcpy(take_zeroed(UUID_LEN), DatumGetPointer(id.key), UUID_LEN));
   }
-  entry.replayed = fold::Replayed::start(fold_, id);
+  const store::Row blank = store::Row::blank(kind, take_zeroed(store::Row::bytes(kind)));
+  entry.replayed.state = fold_.start(id, 0, blank);
 }
 
 void States::set_aside(Entry& entry) const {

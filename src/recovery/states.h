@@ -24,12 +24,13 @@ class States {
  public:
   explicit States(catalog::Kind& kind);
 
-  static uint32 hash(std::string_view id);
-  Entry* find(std::string_view id, uint32 hash) const;
+  // An id is text that is not toasted.
+  static uint32 hash(Datum id);
+  Entry* find(Datum id, uint32 hash) const;
   // Not started yet.
-  Entry* add(std::string_view id, uint32 hash);
+  Entry* add(Datum id, uint32 hash);
   // Raises ID_MISMATCH if the id cannot be a key.
-  void start(Entry& entry) const;
+  void start(Entry& entry);
   void set_aside(Entry& entry) const;
 
   // It should take no more histories.
@@ -38,15 +39,18 @@ class States {
   bool is_overgrown() const { return memory_->mem_allocated > 2 * limit_; }
 
   const fold::Fold& fold() const { return fold_; }
-  std::span<Entry*> entries() const { return entries_; }
+  // Null after the last.
+  Entry* next_entry(size_t& position) const;
   void free() const { MemoryContextDelete(memory_); }
 
  private:
+  void* take_zeroed(size_t bytes);
+
   size_t limit_;
   MemoryContext memory_;
   fold::Fold fold_;
   states_hash* table_;
-  pg::Vector<Entry*> entries_;
+  std::span<char> slab_;
 };
 
 }  // namespace journal::recovery

@@ -26,7 +26,8 @@ int64 estimated_rows(Relation table) {
 
 Datum id_of(const Kind& kind, const store::Row& row) {
   const Datum key = row.values[kind.key.column];
-  return kind.key.type == TEXTOID ? key : CStringGetTextDatum(pg::printed(key, kind.key.type));
+  return kind.key.type == TEXTOID ? PointerGetDatum(DatumGetTextPP(key))
+                                  : CStringGetTextDatum(pg::printed(key, kind.key.type));
 }
 
 // The managed columns of each row that the current role sees.
@@ -110,9 +111,8 @@ class Pass {
 
   void take_row(const store::Row& row) {
     const Datum id = id_of(kind_, row);
-    const std::string_view text = pg::view(id);
-    const uint32 hash = States::hash(text);
-    if (Entry* entry = states_.find(text, hash)) return visit(*entry, &row);
+    const uint32 hash = States::hash(id);
+    if (Entry* entry = states_.find(id, hash)) return visit(*entry, &row);
     if (!overflowing_) return shared_.callback(shared_.closure, {id, nullptr, &row});
     Partition& partition = overflow_.partition_of(hash);
     partition.tape->write(kind_.table.columns, row.values, row.nulls);
@@ -121,7 +121,7 @@ class Pass {
 
   // Visits the histories that no row has come for, then sweeps what overflowed.
   void finish() {
-    for (Entry* entry : states_.entries()) {
+    for (size_t position = 0; Entry* entry = states_.next_entry(position);) {
       if (!entry->visited) in_scratch([&] { visit(*entry, nullptr); });
     }
     states_.free();
@@ -143,7 +143,8 @@ class Pass {
 
   // The entry to fold the event into; null if the event needs no folding in this pass.
   Entry* place(const Event& event) {
-    const std::string_view id = event.entity_id();
+    // A long id may have been stored compressed.
+    const Datum id = PointerGetDatum(DatumGetTextPP(event[Field::entity_id]));
     const uint32 hash = States::hash(id);
     Entry* entry = states_.find(id, hash);
     if (entry == nullptr && !overflowing_) {
@@ -157,11 +158,7 @@ class Pass {
     } else {
       shared_.progress.advance();
     }
-    // A long id may have been stored compressed.
-    if (VARATT_IS_COMPRESSED(DatumGetPointer(event[Field::entity_id])) ||
-        VARATT_IS_EXTERNAL(DatumGetPointer(event[Field::entity_id]))) {
-      pfree(const_cast<char*>(id.data()) - VARHDRSZ);
-    }
+    if (id != event[Field::entity_id]) pfree(DatumGetPointer(id));
     return entry != nullptr && !entry->set_aside ? entry : nullptr;
   }
 
@@ -210,6 +207,12 @@ class Pass {
   bool overflowing_ = false;
 };
 
+// A page's rows lie in it backwards, where the processor does not look ahead.
+void prefetch_later_rows(const Event& event) {
+  const char* ahead = DatumGetPointer(event[Field::kind]) - 1024;
+  for (int line = 0; line < 6; ++line) __builtin_prefetch(ahead - 64 * line);
+}
+
 void take_stored_events(Pass& pass, const Shared& shared) {
   Relation table = shared.kind.events.relation;
   // From the first page, where a synchronized scan would start in the middle of histories.
@@ -220,7 +223,10 @@ void take_stored_events(Pass& pass, const Shared& shared) {
 
   const auto next = [&](Event& event) {
     while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
-      if (shared.fields.read(slot, event)) return true;
+      if (shared.fields.read(slot, event)) {
+        prefetch_later_rows(event);
+        return true;
+      }
       shared.progress.advance();
     }
     return false;

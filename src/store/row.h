@@ -19,10 +19,15 @@ struct Row {
   // Set by a reducer since the row was read or made. The fold owns the memory of such a value.
   bool* assigned;
 
-  // All NULL, in one allocation that starts at `values`.
-  static Row blank(const catalog::Kind& kind) {
+  static size_t bytes(const catalog::Kind& kind) {
+    return kind.table.columns->natts * (sizeof(Datum) + 2 * sizeof(bool));
+  }
+
+  // All NULL.
+  static Row blank(const catalog::Kind& kind) { return blank(kind, palloc0(bytes(kind))); }
+  static Row blank(const catalog::Kind& kind, void* zeroed_memory) {
     const size_t count = kind.table.columns->natts;
-    auto* values = static_cast<Datum*>(palloc0(count * (sizeof(Datum) + 2 * sizeof(bool))));
+    auto* values = static_cast<Datum*>(zeroed_memory);
     auto* nulls = reinterpret_cast<bool*>(values + count);
     std::fill_n(nulls, count, true);
     return {values, nulls, nulls + count};
