@@ -92,7 +92,7 @@ Expression::Expression(const catalog::Kind* kind, Node* analysed, bool pure,
     if (column->varno == row_source) {
       columns_read_ = bms_add_member(columns_read_, column->varattno - 1);
     } else if (column->varno == event_source) {
-      fields_read_ |= column->varattno == 0 ? ~Fields{0} : Fields{1} << (column->varattno - 1);
+      fields_read_ |= column->varattno == 0 ? all_fields : Fields{1} << (column->varattno - 1);
     }
   });
   // Planning calls immutable functions on constants, and inlines SQL functions.

@@ -21,6 +21,7 @@ constexpr Purpose json_from_event{JSONBOID, Reads::event, true};
 
 // Some of an event's fields: one bit for each, by its number.
 using Fields = uint32;
+constexpr Fields all_fields = ~Fields{0};
 
 struct Inputs {
   const store::Event& event;

@@ -11,10 +11,10 @@ using pg::Code;
 using store::Event;
 using store::Field;
 
-FieldReader::FieldReader(catalog::Kind& kind, TimestampTz until) : until_(until) {
+FieldReader::FieldReader(catalog::Kind& kind, TimestampTz until, Fields also) : until_(until) {
   const auto bit = [](Field field) { return Fields{1} << static_cast<int>(field); };
-  fields_ = bit(Field::kind) | bit(Field::entity_id) | bit(Field::version) | bit(Field::type) |
-            bit(Field::data) | (until != DT_NOEND ? bit(Field::recorded_at) : 0);
+  fields_ = also | bit(Field::kind) | bit(Field::entity_id) | bit(Field::version) |
+            bit(Field::type) | bit(Field::data) | (until != DT_NOEND ? bit(Field::recorded_at) : 0);
   for (const Reducer& reducer : kind.part<Program>().reducers) fields_ |= reducer.fields_read();
   count_ = std::min<int>(std::bit_width(fields_), catalog::field_count);
 }
@@ -70,13 +70,12 @@ Replayed replay(catalog::Kind& kind, const catalog::EntityId& id, Until until, O
     in_reducer = false;
     if (fault != Fault::none) replayed.explain(fault, event).raise();
   };
-  const FieldReader reader(kind, until.time);
+  const FieldReader reader(kind, until.time, observer != nullptr ? all_fields : 0);
   const auto each_event = [&](auto&& take) {
     store::IndexScan scan = store::scan_history(kind, id, {.through = until.version});
     Event event{};
     while (TupleTableSlot* slot = scan.next()) {
       if (!reader.read(slot, event)) break;
-      if (observer != nullptr) event = Event::of(slot);
       pg::in_context(scratch, [&] { take(event); });
       MemoryContextReset(scratch);
     }

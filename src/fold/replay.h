@@ -35,7 +35,7 @@ struct Until {
 // Takes from stored events only the fields that folding them needs, and leaves the others NULL.
 class FieldReader {
  public:
-  FieldReader(catalog::Kind& kind, TimestampTz until);
+  FieldReader(catalog::Kind& kind, TimestampTz until, Fields also = 0);
 
   // The needed fields are among this many first ones.
   int count() const { return count_; }
