@@ -1,9 +1,9 @@
 #include "catalog/kind.h"
 
 #include "catalog/cache.h"
+#include "catalog/definition_rows.h"
 #include "catalog/tables.h"
 #include "pg/error.h"
-#include "pg/query.h"
 #include "pg/role.h"
 
 namespace journal::catalog {
@@ -52,56 +52,6 @@ void lock_tables(Oid events, Oid table, Intent intent) {
   }
 }
 
-std::span<EventType> load_types(std::string_view kind) {
-  static pg::Query query(R"(
-    SELECT type, schema, on_create_sql, on_update_sql, delete_when_sql, require_sql, require,
-           erased_sql, t.search_path, to_type, data_sql, u.search_path
-    FROM (SELECT type FROM journal_private.event_types WHERE kind = $1
-          UNION SELECT unnest(ARRAY[from_type, to_type]) FROM journal_private.upcasts
-                WHERE kind = $1) AS names
-    LEFT JOIN (SELECT * FROM journal_private.event_types WHERE kind = $1) t USING (type)
-    LEFT JOIN journal_private.upcasts u ON u.kind = $1 AND u.from_type = type
-    ORDER BY type COLLATE "C")");
-  const pg::Rows rows = query.run({kind}, pg::Sees::latest);
-  const auto types = pg::make_array<EventType>(rows.size());
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const auto text = [&](int column) { return rows[i].maybe<const char*>(column); };
-    types[i] = {.name = text(0),
-                .name_datum = CStringGetTextDatum(text(0)),
-                .schema = rows[i].maybe<Jsonb*>(1),
-                .on_create = text(2),
-                .on_update = text(3),
-                .delete_when = text(4),
-                .require = text(5),
-                .require_as_written = text(6),
-                .erased = text(7),
-                .search_path = text(8),
-                .upcast_to = nullptr,
-                .upcast_data = text(10),
-                .upcast_search_path = text(11)};
-  }
-  for (size_t i = 0; i < rows.size(); ++i) {
-    if (const auto target = rows[i].maybe<std::string_view>(9)) {
-      types[i].upcast_to = &*std::ranges::find(types, *target, &EventType::name);
-    }
-  }
-  return types;
-}
-
-void refuse_upcast_cycles(const Kind& kind) {
-  for (const EventType& start : kind.types) {
-    size_t steps = 0;
-    for (const EventType* type = &start; type != nullptr; type = type->upcast_to) {
-      if (++steps > kind.types.size()) {
-        pg::Error(pg::Code::bad_definition, "the upcasts of \"%s\" go in a circle",
-                  start.name.data())
-            .about(kind.name)
-            .raise();
-      }
-    }
-  }
-}
-
 Kind* load(std::string_view name, Intent intent) {
   const std::optional<StoredKind> stored = lock_stored_kind(name, intent);
   if (!stored) return nullptr;
@@ -117,9 +67,8 @@ Kind* load(std::string_view name, Intent intent) {
     describe_entity_table(*kind, stored->table, stored->key, stored->version);
   }
   kind->owner = pg::owner_of(kind->governing().oid);
-  kind->types = load_types(name);
+  kind->types = load_event_types(name);
   kind->has_upcasts = std::ranges::any_of(kind->types, &EventType::upcast_to);
-  refuse_upcast_cycles(*kind);
   return kind;
 }
 
@@ -137,11 +86,10 @@ void watch_kinds() { CacheRegisterRelcacheCallback(on_relation_change, 0); }
 std::span<const StoredKind> stored_kinds() {
   static Cached<std::span<StoredKind>> kinds;
   return kinds.get([] {
-    static pg::Query query(R"(
-      SELECT kind, events_table, relation, is_entity, any_type, is_defined, key_column::text,
-             version_column::text, starting_values
-      FROM journal_private.kinds ORDER BY kind COLLATE "C")");
-    const pg::Rows rows = query.run({}, pg::Sees::latest);
+    const auto rows =
+        definition_rows({"kinds",
+                         {"kind", "events_table", "relation", "is_entity", "any_type", "is_defined",
+                          "key_column", "version_column", "starting_values"}});
     const auto all = pg::make_array<StoredKind>(rows.size());
     std::ranges::transform(rows, all.begin(), [](const pg::Row& row) {
       return StoredKind{.name = row.get<const char*>(0),

@@ -4,35 +4,11 @@
 // that conflicts with writers, so no write runs under a stale one.
 #pragma once
 
+#include "catalog/event_type.h"
 #include "pg/memory.h"
 #include "schema/schema.h"
 
 namespace journal::catalog {
-
-// Expressions are kept with every name qualified. A null pointer is an absent one.
-struct EventType {
-  std::string_view name;  // also ends in NUL
-  Datum name_datum;
-  Jsonb* schema;
-  const char* on_create;
-  const char* on_update;
-  const char* delete_when;
-  const char* require;
-  const char* require_as_written;
-  const char* erased;
-  const char* search_path;
-
-  const EventType* upcast_to;
-  const char* upcast_data;
-  const char* upcast_search_path;
-
-  // The type that a stored event of this type reads as.
-  const EventType& current() const {
-    const EventType* type = this;
-    while (type->upcast_to != nullptr) type = type->upcast_to;
-    return *type;
-  }
-};
 
 struct Table {
   Oid oid;

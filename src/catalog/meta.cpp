@@ -1,16 +1,15 @@
 #include "catalog/meta.h"
 
 #include "catalog/cache.h"
-#include "pg/query.h"
+#include "catalog/definition_rows.h"
 
 namespace journal::catalog {
 
 const MetaDefinition& meta_definition() {
   static Cached<MetaDefinition> definition;
   return definition.get([]() -> MetaDefinition {
-    static pg::Query query(
-        "SELECT schema, erased_sql, search_path, per_attempt FROM journal_private.meta");
-    const pg::Rows rows = query.run({}, pg::Sees::latest);
+    const auto rows =
+        definition_rows({"meta", {"schema", "erased_sql", "search_path", "per_attempt"}});
     if (rows.empty()) return {};
     Jsonb* schema = rows[0].maybe<Jsonb*>(0);
     return {schema != nullptr ? schema::compile(schema) : nullptr, rows[0].maybe<const char*>(1),

@@ -1,14 +1,13 @@
 #include "catalog/replica.h"
 
 #include "catalog/cache.h"
-#include "pg/query.h"
+#include "catalog/definition_rows.h"
 
 namespace journal::catalog {
 
 bool is_replica() {
   static Cached<bool> replica;
-  static pg::Query mark("SELECT FROM journal_private.replica");
-  return replica.get([] { return !mark.run({}, pg::Sees::latest).empty(); });
+  return replica.get([] { return !definition_rows({"replica"}).empty(); });
 }
 
 void refuse_on_replica() {

@@ -2,8 +2,8 @@
 
 #include "catalog/cache.h"
 #include "catalog/definition.h"
+#include "catalog/definition_rows.h"
 #include "pg/error.h"
-#include "pg/query.h"
 
 namespace journal::command {
 namespace {
@@ -23,9 +23,8 @@ struct Commands {
 };
 
 Commands load() {
-  static pg::Query query(
-      R"(SELECT name, handler, schema, retries FROM journal_private.commands ORDER BY name COLLATE "C")");
-  const pg::Rows rows = query.run({}, pg::Sees::latest);
+  const auto rows =
+      catalog::definition_rows({"commands", {"name", "handler", "schema", "retries"}});
   const auto stored = pg::make_array<Stored>(rows.size());
   std::ranges::transform(rows, stored.begin(), [](const pg::Row& row) {
     return Stored{row.get<std::string_view>(0), row.get<const char*>(1), row.maybe<Jsonb*>(2),

@@ -2,6 +2,7 @@
 
 #include "catalog/cache.h"
 #include "catalog/definition.h"
+#include "catalog/definition_rows.h"
 #include "pg/error.h"
 #include "pg/query.h"
 #include "store/commits.h"
@@ -43,11 +44,10 @@ void Effect::wake_at_commit() const {
 std::span<const Effect> all_effects() {
   static catalog::Cached<std::span<Effect>> effects;
   return effects.get([] {
-    static pg::Query query(R"(
-      SELECT name, number, kind, handler, service, types, cancel_on, max_attempts, timeout, ordered,
-             paused, run_at_sql, search_path
-      FROM journal_private.effects ORDER BY name COLLATE "C")");
-    const pg::Rows rows = query.run({}, pg::Sees::latest);
+    const auto rows = catalog::definition_rows(
+        {"effects",
+         {"name", "number", "kind", "handler", "service", "types", "cancel_on", "max_attempts",
+          "timeout", "ordered", "paused", "run_at_sql", "search_path"}});
     const auto all = pg::make_array<Effect>(rows.size());
     std::ranges::transform(rows, all.begin(), effect_of);
     return all;

@@ -2,6 +2,7 @@
 
 #include "catalog/cache.h"
 #include "catalog/definition.h"
+#include "catalog/definition_rows.h"
 #include "fold/fold.h"
 #include "pg/query.h"
 #include "pg/settings.h"
@@ -26,7 +27,7 @@ Projection from_row(const pg::Row& row) {
           .label = label,
           .kinds = row.get<pg::Texts>(1),
           .types = row.maybe<pg::Texts>(2),
-          .is_async = row.get<bool>(3),
+          .is_async = row.get<std::string_view>(3) == "async",
           .follows = row.get<bool>(4),
           .search_path = row.get<const char*>(5),
           .handler = {row.get<const char*>(6), handler_signature(), label},
@@ -87,11 +88,11 @@ catalog::Signature reset_signature() { return {{}, InvalidOid}; }
 std::span<Projection> all() {
   static catalog::Cached<pg::Vector<Projection>> cached;
   return cached.get([] {
-    static pg::Query query(R"(
-      SELECT name, kinds, types, mode = 'async', follows, search_path, handler, reset, xmin
-      FROM journal_private.projections ORDER BY name COLLATE "C")");
+    const auto rows = catalog::definition_rows(
+        {"projections",
+         {"name", "kinds", "types", "mode", "follows", "search_path", "handler", "reset", "xmin"}});
     pg::Vector<Projection> projections;
-    for (const pg::Row& row : query.run({}, pg::Sees::latest)) projections.push_back(from_row(row));
+    for (const pg::Row& row : rows) projections.push_back(from_row(row));
     return projections;
   });
 }

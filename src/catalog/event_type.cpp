@@ -1,0 +1,78 @@
+#include "catalog/event_type.h"
+
+#include "catalog/definition_rows.h"
+#include "pg/error.h"
+
+namespace journal::catalog {
+namespace {
+
+EventType type_named(const char* name) {
+  return {.name = name, .name_datum = CStringGetTextDatum(name)};
+}
+
+EventType declared_type(const pg::Row& row) {
+  const auto text = [&](int column) { return row.maybe<const char*>(column); };
+  EventType type = type_named(text(0));
+  type.schema = row.maybe<Jsonb*>(1);
+  type.on_create = text(2);
+  type.on_update = text(3);
+  type.delete_when = text(4);
+  type.require = text(5);
+  type.require_as_written = text(6);
+  type.erased = text(7);
+  type.search_path = text(8);
+  return type;
+}
+
+EventType* find(const pg::Vector<EventType>& types, std::string_view name) {
+  return std::ranges::find(types, name, &EventType::name);
+}
+
+void refuse_upcast_cycles(std::string_view kind, std::span<const EventType> types) {
+  for (const EventType& start : types) {
+    size_t steps = 0;
+    for (const EventType* type = &start; type != nullptr; type = type->upcast_to) {
+      if (++steps > types.size()) {
+        pg::Error(pg::Code::bad_definition, "the upcasts of \"%s\" go in a circle",
+                  start.name.data())
+            .about(kind)
+            .raise();
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::span<EventType> load_event_types(std::string_view kind) {
+  // One for both, because a reader's lock does not keep definitions from changing.
+  Snapshot snapshot = RegisterSnapshot(GetCatalogSnapshot(InvalidOid));
+  const auto declared =
+      definition_rows({"event_types",
+                       {"type", "schema", "on_create_sql", "on_update_sql", "delete_when_sql",
+                        "require_sql", "require", "erased_sql", "search_path"},
+                       kind,
+                       snapshot});
+  const auto upcasts = definition_rows(
+      {"upcasts", {"from_type", "to_type", "data_sql", "search_path"}, kind, snapshot});
+  UnregisterSnapshot(snapshot);
+
+  pg::Vector<EventType> types;
+  for (const pg::Row& row : declared) types.push_back(declared_type(row));
+  for (const pg::Row& upcast : upcasts) {
+    for (const char* name : {upcast.get<const char*>(0), upcast.get<const char*>(1)}) {
+      if (find(types, name) == types.end()) types.push_back(type_named(name));
+    }
+  }
+  std::ranges::sort(types, {}, &EventType::name);
+  for (const pg::Row& upcast : upcasts) {
+    EventType* from = find(types, upcast.get<std::string_view>(0));
+    from->upcast_to = find(types, upcast.get<std::string_view>(1));
+    from->upcast_data = upcast.get<const char*>(2);
+    from->upcast_search_path = upcast.get<const char*>(3);
+  }
+  refuse_upcast_cycles(kind, types);
+  return std::span(types);
+}
+
+}  // namespace journal::catalog

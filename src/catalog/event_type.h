@@ -1,0 +1,36 @@
+// What define_event and define_upcast have said about a kind's types.
+#pragma once
+
+#include "pg/postgres.h"
+
+namespace journal::catalog {
+
+// Expressions are kept with every name qualified. A null pointer is an absent one.
+struct EventType {
+  std::string_view name;  // also ends in NUL
+  Datum name_datum;
+  Jsonb* schema;
+  const char* on_create;
+  const char* on_update;
+  const char* delete_when;
+  const char* require;
+  const char* require_as_written;
+  const char* erased;
+  const char* search_path;
+
+  const EventType* upcast_to;
+  const char* upcast_data;
+  const char* upcast_search_path;
+
+  // The type that a stored event of this type reads as.
+  const EventType& current() const {
+    const EventType* type = this;
+    while (type->upcast_to != nullptr) type = type->upcast_to;
+    return *type;
+  }
+};
+
+// In name order, with the types that only an upcast names. Raises if upcasts go in a circle.
+std::span<EventType> load_event_types(std::string_view kind);
+
+}  // namespace journal::catalog
