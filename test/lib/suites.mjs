@@ -6,7 +6,19 @@ import { scratchFolder, withCluster } from './cluster.mjs';
 import { root, run } from './process.mjs';
 
 const { ACCEPT, DISCARD_CACHES, PG_CONFIG = 'pg_config', TIMEOUT } = process.env;
-const limits = { check: false, timeout: 1000 * Number(TIMEOUT ?? 180), killSignal: 'SIGKILL' };
+const asTest = {
+  check: false,
+  timeout: 1000 * Number(TIMEOUT ?? 180),
+  killSignal: 'SIGKILL',
+  env: DISCARD_CACHES ? { PGOPTIONS: '-c debug_discard_caches=1' } : {},
+};
+
+// Discarding makes a statement thousands of times slower, so the test tools' own keep their caches.
+const KEEP_CACHES = 'SET debug_discard_caches = 0';
+const SPARE_PGTAP = `
+  GRANT SET ON PARAMETER debug_discard_caches TO PUBLIC;
+  SELECT format('ALTER FUNCTION %s ${KEEP_CACHES}', oid::regprocedure) FROM pg_proc
+  WHERE proname IN ('ok', 'is', 'isnt', 'matches', 'cmp_ok', 'diag', 'no_plan', 'plan', 'finish') \\gexec`;
 
 const verdict = (problem) => (problem ? { failed: 1, report: problem } : { passed: 1 });
 const readIfThere = (file) => (fs.existsSync(file) ? fs.readFileSync(file, 'utf8') : '');
@@ -15,8 +27,6 @@ const readIfThere = (file) => (fs.existsSync(file) ? fs.readFileSync(file, 'utf8
 function onCluster({ prepare, ...options }, body) {
   return withCluster(options, async (cluster) => {
     await prepare?.(cluster);
-    // Only now, because it would make installing the extensions take minutes.
-    if (DISCARD_CACHES) await cluster.sql('ALTER ROLE ALL SET debug_discard_caches = 1');
     const result = await body(cluster);
     const log = cluster.log();
     const crash = log.search(/^.*(terminated by signal|TRAP:|PANIC:)/m);
@@ -26,7 +36,7 @@ function onCluster({ prepare, ...options }, body) {
   });
 }
 
-async function compareWithExpected(driver, file) {
+async function compareWithExpected(driver, file, preface = '') {
   const { name } = path.parse(file);
   const pgxs = (await run(PG_CONFIG, ['--pgxs'])).stdout.trim();
   const expected = `${root}/expected/${name}.out`;
@@ -34,13 +44,15 @@ async function compareWithExpected(driver, file) {
   // Every version of the drivers looks for expected/ in its working and output folder.
   const cwd = scratchFolder();
   fs.symlinkSync(`${root}/expected`, `${cwd}/expected`);
+  fs.mkdirSync(path.dirname(`${cwd}/${file}`), { recursive: true });
+  fs.writeFileSync(`${cwd}/${file}`, preface + fs.readFileSync(`${root}/${file}`, 'utf8'));
 
   const prepare = async (cluster) => (await cluster.createDatabase('contrib_regression')).end();
   return onCluster({ extension: false, prepare }, async (cluster) => {
-    const flags = [`--bindir=${cluster.bindir}`, `--inputdir=${root}/test`, '--outputdir=.'];
+    const flags = [`--bindir=${cluster.bindir}`, '--inputdir=test', '--outputdir=.'];
     flags.push('--use-existing', '--dbname=contrib_regression', name);
     const program = path.resolve(pgxs, '../../test', driver);
-    const { code, stdout, stderr } = await cluster.tool(program, flags, { cwd, ...limits });
+    const { code, stdout, stderr } = await cluster.tool(program, flags, { cwd, ...asTest });
     if (code === 0) return { passed: 1 };
     if (!fs.existsSync(`${cwd}/results/${name}.out`)) return verdict(stdout + stderr);
 
@@ -56,13 +68,19 @@ async function compareWithExpected(driver, file) {
 }
 
 export const regress = (file) => compareWithExpected('regress/pg_regress', file);
-export const isolation = (file) => compareWithExpected('isolation/pg_isolation_regress', file);
+export const isolation = (file) =>
+  compareWithExpected(
+    'isolation/pg_isolation_regress',
+    file,
+    DISCARD_CACHES && `setup { ${KEEP_CACHES} }\n`,
+  );
 
 export function pgtap(file) {
-  const prepare = (cluster) => cluster.sql('CREATE EXTENSION pgtap');
+  const prepare = (cluster) =>
+    cluster.psql(`CREATE EXTENSION pgtap; ${DISCARD_CACHES ? SPARE_PGTAP : ''}`);
   return onCluster({ prepare }, async (cluster) => {
     const flags = ['-XqAt', '-v', 'ON_ERROR_STOP=1', '-f', file];
-    const { code, stdout, stderr } = await cluster.tool('psql', flags, { cwd: root, ...limits });
+    const { code, stdout, stderr } = await cluster.tool('psql', flags, { cwd: root, ...asTest });
     const count = (pattern) => stdout.match(pattern)?.length ?? 0;
     const skipped = count(/^ok \d+.* # SKIP/gm);
     const passed = count(/^ok \d+/gm) - skipped;
@@ -96,7 +114,7 @@ export function page(file, options) {
   const extension = !/CREATE EXTENSION journal\b/i.test(input);
   return onCluster({ extension, ...options }, async (cluster) => {
     const flags = ['-Xq', '-v', 'VERBOSITY=verbose', '-f', '-'];
-    const { code, stderr } = await cluster.tool('psql', flags, { input, ...limits });
+    const { code, stderr } = await cluster.tool('psql', flags, { input, ...asTest });
     const raised = [...stderr.matchAll(/^psql:<stdin>:(\d+): (?:ERROR|FATAL|error): +(.*)/gm)];
     const announced = [...input.matchAll(/-- ERROR: +(.*?) *(?:…|\.\.\.|$)/gm)].map((m) => m[1]);
     for (const [, line, message] of raised) {
@@ -113,7 +131,7 @@ export async function nodeTest(file) {
   const tap = `${scratchFolder()}/tap`;
   const reporter = (name, to) => [`--test-reporter=${name}`, `--test-reporter-destination=${to}`];
   const flags = [...reporter('spec', 'stdout'), ...reporter('tap', tap), file];
-  const { code, stdout, stderr } = await run(process.execPath, flags, { cwd: root, ...limits });
+  const { code, stdout, stderr } = await run(process.execPath, flags, { cwd: root, ...asTest });
   const summary = readIfThere(tap);
   const count = (name) => Number(new RegExp(`^# ${name} (\\d+)`, 'm').exec(summary)?.[1] ?? 0);
   const [passed, skipped] = [count('pass'), count('skipped') + count('todo')];

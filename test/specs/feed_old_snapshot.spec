@@ -31,7 +31,7 @@ step a_commit { COMMIT; }
 step a_hole { BEGIN; SELECT journal.append('log', 'hole', 'x'); ROLLBACK; }
 
 session b
-setup { SET synchronous_commit = off; }
+setup { SET synchronous_commit = off; SET debug_discard_caches = 0; }
 step b_write { SELECT journal.append('log', 'b', 'x'); }
 step b_flood { CALL flood(); }
 

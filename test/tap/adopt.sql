@@ -50,8 +50,10 @@ SELECT throws_ok($$ SELECT journal.adopt('person', 1, 'Adopted', '{}') $$, 'JN01
 SET ROLE writer;
 SELECT throws_ok($$ SELECT journal.adopt('person', 1, 'Adopted', '{"name": "p1"}') $$, '42501', NULL, 'only the owner adopts');
 RESET ROLE;
+SET debug_discard_caches = 0;
 SELECT is(count(journal.adopt('person', id, 'Adopted', to_jsonb(p))), 20000::bigint,
   'one statement adopts more rows than the lock table has room for, and runs no rule') FROM people p;
+RESET debug_discard_caches;
 SELECT is_empty($$ SELECT * FROM journal.verify_all('person') $$, 'and all verify');
 SELECT is(count(*), 20000::bigint, 'projections run') FROM seen;
 SELECT is_empty('SELECT * FROM journal.jobs', 'and effects do not');

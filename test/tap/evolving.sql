@@ -2,17 +2,21 @@
 \i test/fixtures/orders.sql
 SELECT no_plan();
 
+SET debug_discard_caches = 0;
 SELECT count(journal.append_batch('order', 'o' || n,
   CASE n % 2 WHEN 0 THEN '[{"type": "Placed", "data": {"total": 1}}, {"type": "Paid"}, {"type": "Noted"}]'
              ELSE '[{"type": "Placed", "data": {"total": 1}}]' END::jsonb))
 FROM generate_series(1, 200) n \gset
+RESET debug_discard_caches;
 
 ALTER TABLE orders ADD paid_at timestamptz;
 CREATE FUNCTION paid() RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN RETURN 'paid'; END $$;
 SELECT journal.define_event('order', 'Paid', on_update => 'status = paid(), paid_at = event.recorded_at', replace => true) \gset
 SELECT results_eq($$ SELECT problem, count(*) FROM journal.verify_all('order') GROUP BY 1 $$,
   $$ VALUES ('WRONG_VALUE', 100::bigint) $$, 'verify_all lists the rows that a new reducer changes');
+SET debug_discard_caches = 0;
 CALL journal.repair_all('order') \gset
+RESET debug_discard_caches;
 SELECT is(ARRAY[:repaired, :unrepaired], '{100,0}', 'repair_all changes them');
 SELECT bag_eq('SELECT id, paid_at FROM orders WHERE paid_at IS NOT NULL',
   $$ SELECT entity_id, recorded_at FROM order_events WHERE type = 'Paid' $$, 'the new column is filled from history');

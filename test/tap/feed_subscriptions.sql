@@ -40,7 +40,9 @@ BEGIN
   RETURN pg_stat_get_xact_tuples_returned('log_events_pkey'::regclass) - before;
 END $$;
 SELECT journal.subscribe('rare', '{log}', '{rare}', after_seq => 4) \gset
+SET debug_discard_caches = 0;
 SELECT count(journal.append('log', 'b', 'common')) FROM generate_series(1, 1000) \gset
+RESET debug_discard_caches;
 BEGIN READ ONLY;
 SELECT is(polled('rare'), NULL, 'a poll needs no write');
 COMMIT;

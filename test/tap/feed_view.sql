@@ -4,6 +4,7 @@ CREATE ROLE keeper;
 GRANT CREATE ON SCHEMA public TO keeper;
 SELECT journal.grant_define('keeper') \gset
 \i test/fixtures/as_role.sql
+SET debug_discard_caches = 0;
 SET ROLE keeper;
 \i test/fixtures/orders.sql
 SELECT count(place('o' || i, i)), count(journal.append('log', 'o' || i % 7, 't' || i % 3, jsonb_build_object('n', i)))
@@ -15,6 +16,7 @@ CREATE INDEX by_id ON log_events (id);
 CREATE INDEX by_type ON log_events (type DESC, version);
 CREATE INDEX partial ON log_events (version) WHERE type = 't0';
 RESET ROLE;
+RESET debug_discard_caches;
 
 CREATE TABLE plain OF journal.event;
 INSERT INTO plain TABLE order_events UNION ALL TABLE log_events;
@@ -112,6 +114,7 @@ BEGIN
 END $$;
 CREATE OPERATOR <<< (function = tell, leftarg = text, rightarg = text, restrict = scalarltsel);
 
+SET debug_discard_caches = 0;
 SELECT is(as_role(role, 'SELECT ' || query), expected, format('%s: %s', role, query))
 FROM (VALUES
   ('stranger', 'count(*) FROM journal.events', '0'),
@@ -139,6 +142,7 @@ SET ROLE tenant;
 SELECT count(*) AS shown FROM journal.events JOIN plain USING (id) \gset
 RESET ROLE;
 SELECT is(:shown, 5, 'policies hold in a parallel plan');
+RESET debug_discard_caches;
 
 SET row_security = off;
 SELECT is((SELECT count(*) FROM journal.events), 606::bigint, 'row_security = off is no obstacle where no policy binds');

@@ -1,5 +1,3 @@
--- The worker would remove expired keys too.
-SET journal.workers = off;
 \i test/fixtures/orders.sql
 SELECT no_plan();
 
@@ -70,7 +68,9 @@ SELECT is(journal.append('log', 'a', 'T', idempotency_key => 'k1'), 3::bigint, '
 -- Expiry
 SELECT is(current_setting('journal.idempotency_ttl'), '7d', 'keys are kept for a week');
 SET journal.idempotency_ttl = '1s';
+SET debug_discard_caches = 0;
 SELECT count(journal.append('log', 'brief', 'T', idempotency_key => n::text)) FROM generate_series(1, 100) n;
+RESET debug_discard_caches;
 RESET journal.idempotency_ttl;
 SELECT pg_sleep(1.05);
 SELECT is(journal.recall('log', 'brief', '1'), NULL, 'an expired key is not recalled');

@@ -55,6 +55,7 @@ CREATE PROCEDURE crowd(count integer) LANGUAGE sql AS $$
 SELECT journal.define_stream('crowd', any_type => true);
 SELECT journal.define_effect('crowd', 'crowd', run_at => $$ CASE event.type
   WHEN 'Later' THEN 'infinity'::timestamptz WHEN 'Broken' THEN to_timestamp(1 / (event.version - event.version)) END $$);
+SET debug_discard_caches = 0;
 CALL crowd(1000);
 SELECT pages_to_claim('crowd');
 SELECT pages_to_claim('crowd') AS among_few \gset
@@ -62,5 +63,6 @@ CALL crowd(50000);
 SELECT is((SELECT dead FROM journal.effects WHERE name = 'crowd'), 25500::bigint);
 SELECT cmp_ok(pages_to_claim('crowd'), '<', 2 * :among_few,
   'a claim reads about as much among 51,000 waiting and dead jobs as among 1,000');
+RESET debug_discard_caches;
 
 SELECT finish();
