@@ -129,9 +129,7 @@ store::Event Queue::event(const Job& job) {
         .with("version", job.version)
         .raise();
   }
-  if (kind_.has_upcasts) {
-    fold::as_owner(kind_, [&](fold::Owner& owner) { fold::upcast(owner, kind_, *event); });
-  }
+  fold::upcast(kind_, *event);
   return *event;
 }
 
@@ -142,9 +140,7 @@ bool Queue::lease(Job& job, int64 lease_us) {
   const catalog::EventType* type = stored ? kind_.find_type(stored->type()) : nullptr;
   const char* error = stored ? nullptr : "the job's event is no longer stored";
   if (type != nullptr && type->upcast_to != nullptr) {
-    ErrorData* raised = pg::attempt([&] {
-      fold::as_owner(kind_, [&](fold::Owner& owner) { fold::upcast(owner, kind_, *stored); });
-    });
+    ErrorData* raised = pg::attempt([&] { fold::upcast(kind_, *stored); });
     if (raised != nullptr && pg::is_circumstance(*raised)) pg::raise_again(raised);
     if (raised != nullptr) error = error_text(*raised);
   }

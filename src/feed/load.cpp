@@ -38,9 +38,7 @@ void load(std::string_view kind_name, pg::Value entity_id, Slice slice,
       if (event.recorded_at() > slice.recorded_by) return false;
       pg::in_context(scratch, [&] {
         if (!access.shows_stream_event(event.seq())) return;
-        if (kind.has_upcasts) {
-          fold::as_owner(kind, [&](fold::Owner& owner) { fold::upcast(owner, kind, event); });
-        }
+        fold::upcast(kind, event);
         result.add(event.values.data(), event.nulls.data());
         --slice.max_count;
       });

@@ -112,9 +112,7 @@ class Poller {
     int32 count = 0;
     const int64 clear_through =
         each_pending(cursor, kinds, seen_.scanned_through, horizon, [&](Kind& kind, Event& event) {
-          if (kind.has_upcasts) {
-            fold::as_owner(kind, [&](fold::Owner& owner) { fold::upcast(owner, kind, event); });
-          }
+          fold::upcast(kind, event);
           result_.add(event.values.data(), event.nulls.data());
           return ++count < request_.max_count;
         });

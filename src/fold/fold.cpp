@@ -29,6 +29,10 @@ const EventType* upcast(Owner& owner, catalog::Kind& kind, Event& event) {
   return type;
 }
 
+void upcast(catalog::Kind& kind, Event& event) {
+  if (kind.has_upcasts) as_owner(kind, [&](Owner& owner) { upcast(owner, kind, event); });
+}
+
 Fold::Fold(catalog::Kind& kind)
     : kind_(&kind),
       program_(&kind.part<Program>()),

@@ -17,6 +17,8 @@ struct State {
 // Turns the event into what its type reads as today, and returns that type: null if the kind does
 // not declare it. New data is in the current memory context.
 const catalog::EventType* upcast(Owner& owner, catalog::Kind& kind, store::Event& event);
+// The same from outside as_owner.
+void upcast(catalog::Kind& kind, store::Event& event);
 // One link of that chain.
 void upcast_once(Owner& owner, const Reducer& from, store::Event& event);
 

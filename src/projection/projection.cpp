@@ -141,9 +141,7 @@ bool is_handling() {
 }
 
 Datum as_read(Kind& kind, Event event) {
-  if (kind.has_upcasts) {
-    fold::as_owner(kind, [&](fold::Owner& owner) { fold::upcast(owner, kind, event); });
-  }
+  fold::upcast(kind, event);
   return event.composite().datum;
 }
 
