@@ -182,6 +182,12 @@ const EventType* Kind::find_type(std::string_view type) const {
   return found != types.end() && found->name == type ? &*found : nullptr;
 }
 
+bool Kind::is_among(std::string_view stored, std::span<const std::string_view> filter) const {
+  if (std::ranges::binary_search(filter, stored)) return true;
+  const EventType* type = has_upcasts ? find_type(stored) : nullptr;
+  return type != nullptr && type->upcast_to != nullptr && is_among(type->upcast_to->name, filter);
+}
+
 const schema::Schema* Kind::schema_of(const EventType& type) {
   if (type.schema == nullptr) return nullptr;
   const schema::Schema*& compiled = part<Schemas>().compiled[&type - types.data()];

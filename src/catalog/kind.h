@@ -60,6 +60,8 @@ struct Kind {
   // The table whose privileges and policies are the kind's.
   const Table& governing() const { return has_table() ? table : events; }
   const EventType* find_type(std::string_view type) const;
+  // Whether a `types` filter, which is sorted, names a stored type or any that it is upcast to.
+  bool is_among(std::string_view stored, std::span<const std::string_view> filter) const;
   // The type's compiled schema, or null if it has none.
   const schema::Schema* schema_of(const EventType& type);
 

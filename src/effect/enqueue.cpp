@@ -46,19 +46,6 @@ fold::Expression& compiled_run_at(fold::Owner& owner, Kind& kind, Listener& list
   return *listener.run_at;
 }
 
-// An event has its stored type, and each one that it is upcast to.
-bool is_among(const Kind& kind, const Event& event, pg::Texts types) {
-  const auto is_listed = [&](std::string_view name) {
-    return std::ranges::binary_search(types, name);
-  };
-  if (is_listed(event.type())) return true;
-  const catalog::EventType* type = kind.has_upcasts ? kind.find_type(event.type()) : nullptr;
-  for (; type != nullptr; type = type->upcast_to) {
-    if (is_listed(type->name)) return true;
-  }
-  return false;
-}
-
 // A failure never reaches the writer: the job is born dead.
 void set_run_at(Job& job, Kind& kind, Listener& listener, Event event) {
   NullableDatum time{0, true};
@@ -114,7 +101,7 @@ void add_jobs(JobTable& table, Kind& kind, Listener& listener, std::span<const E
   int64 count = 0;
   for (const Event& event : events) {
     CHECK_FOR_INTERRUPTS();
-    if (effect.types && !is_among(kind, event, *effect.types)) continue;
+    if (effect.types && !kind.is_among(event.type(), *effect.types)) continue;
     const bool is_behind = runs_in_line && (count > 0 || follows_own_job(table, effect, event));
     Job job{.id = pg::new_uuid(now),
             .seq = event.seq(),
@@ -140,7 +127,8 @@ void add_jobs(JobTable& table, Kind& kind, Listener& listener, std::span<const E
 
 bool concerns(const Effect& effect, const Kind& kind, std::span<const Event> events) {
   return !effect.types || std::ranges::any_of(events, [&](const Event& event) {
-    return is_among(kind, event, *effect.types) || is_among(kind, event, effect.cancel_on);
+    return kind.is_among(event.type(), *effect.types) ||
+           kind.is_among(event.type(), effect.cancel_on);
   });
 }
 
@@ -148,7 +136,7 @@ void update_jobs(JobTable& table, Kind& kind, Listener& listener, std::span<cons
   const Effect& effect = *listener.effect;
   // The events before the last one that cancels need no job.
   for (size_t i = effect.cancel_on.empty() ? 0 : events.size(); i-- > 0;) {
-    if (!is_among(kind, events[i], effect.cancel_on)) continue;
+    if (!kind.is_among(events[i].type(), effect.cancel_on)) continue;
     cancel_jobs(table, effect, events[i]);
     events = events.subspan(i);
     break;

@@ -44,14 +44,9 @@ void require_every_kind(const Filter& filter, std::span<Kind*> readable) {
   }
 }
 
-bool has_type(const Kind& kind, pg::Texts types, std::string_view stored) {
-  const catalog::EventType* type = kind.has_upcasts ? kind.find_type(stored) : nullptr;
-  return std::ranges::binary_search(types, type != nullptr ? type->current().name : stored);
-}
-
 bool belongs_to(const Cursor& cursor, const Kind& kind, const Event& event) {
   const Filter& filter = cursor.filter;
-  return (!filter.types || has_type(kind, *filter.types, event.type())) &&
+  return (!filter.types || kind.is_among(event.type(), *filter.types)) &&
          (filter.partitions == 1 ||
           partition_of(event.entity_id(), filter.partitions) == cursor.partition);
 }

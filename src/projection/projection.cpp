@@ -49,19 +49,6 @@ struct Handling {
 
 }  // namespace
 
-bool Projection::wants(const Kind& kind, std::string_view stored_type) const {
-  if (!types) return true;
-  const auto listed = [&](std::string_view type) {
-    return std::ranges::binary_search(*types, type);
-  };
-  if (listed(stored_type)) return true;
-  const catalog::EventType* type = kind.has_upcasts ? kind.find_type(stored_type) : nullptr;
-  for (; type != nullptr; type = type->upcast_to) {
-    if (listed(type->name)) return true;
-  }
-  return false;
-}
-
 void Projection::handle(const Event& event, Datum argument) {
   if (pg::tracing) {
     pg::trace("%s takes version %lld of %s %s", label, static_cast<long long>(event.version()),

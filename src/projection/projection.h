@@ -24,8 +24,9 @@ struct Projection {
   // The transaction that last changed the definition.
   TransactionId changed_by;
 
-  // By the stored type, or by any type that it is upcast to.
-  bool wants(const catalog::Kind& kind, std::string_view stored_type) const;
+  bool wants(const catalog::Kind& kind, std::string_view stored_type) const {
+    return !types || kind.is_among(stored_type, *types);
+  }
   // As the kind's owner, with what `as_read` gave for the event.
   void handle(const store::Event& event, Datum argument);
 };

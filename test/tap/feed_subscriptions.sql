@@ -30,6 +30,7 @@ SELECT journal.define_event('log', 'x'), journal.define_event('log', 'y') \gset
 SELECT journal.define_upcast('log', 'x', 'y', $$ event.data || '{"new": true}' $$), journal.subscribe('new', types => '{y}') \gset
 SELECT results_eq($$ SELECT type, data FROM journal.poll('new') $$, $$ VALUES ('y', '{"new": true}'::jsonb) $$,
   'upcasts apply to events and to the filter');
+SELECT is(polled('typed'), '2y 4Paid', 'a subscription to the old type loses no event to an upcast');
 SELECT is((SELECT type FROM journal.events WHERE seq = 2), 'x', 'but not to the view');
 
 CREATE FUNCTION entries_polled(name text) RETURNS bigint LANGUAGE plpgsql AS $$
