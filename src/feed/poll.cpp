@@ -2,7 +2,7 @@
 // So while it sleeps it keeps out neither other consumers nor migrations.
 #include "feed/poll.h"
 
-#include "feed/readable.h"
+#include "feed/policies.h"
 #include "fold/fold.h"
 #include "pg/error.h"
 #include "pg/transaction.h"

@@ -1,4 +1,4 @@
-#include "feed/readable.h"
+#include "feed/policies.h"
 #include "feed/view.h"
 #include "pg/error.h"
 #include "store/horizon.h"

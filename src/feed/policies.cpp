@@ -1,4 +1,4 @@
-#include "feed/readable.h"
+#include "feed/policies.h"
 
 namespace journal::feed {
 
