@@ -1,3 +1,4 @@
+#include "feed/lag.h"
 #include "feed/poll.h"
 #include "store/commits.h"
 

@@ -2,14 +2,12 @@
 // So while it sleeps it keeps out neither other consumers nor migrations.
 #include "feed/poll.h"
 
-#include "feed/policies.h"
+#include "feed/pending.h"
 #include "fold/fold.h"
 #include "pg/error.h"
 #include "pg/transaction.h"
 #include "store/commits.h"
 #include "store/horizon.h"
-#include "store/merge.h"
-#include "store/readable.h"
 
 extern "C" {
 #include <utils/resowner.h>
@@ -24,16 +22,6 @@ using store::Event;
 // Looking at this many events again costs less than a commit that says they were passed.
 constexpr int64 worth_noting = 128;
 
-std::span<Kind*> lock_kinds(const Filter& filter) {
-  pg::Vector<Kind*> kinds;
-  AcceptInvalidationMessages();
-  for (const catalog::StoredKind& stored : catalog::stored_kinds()) {
-    if (filter.kinds && !std::ranges::binary_search(*filter.kinds, stored.name)) continue;
-    if (Kind* kind = store::lock_if_readable(stored)) kinds.push_back(kind);
-  }
-  return {kinds.data(), kinds.size()};
-}
-
 // A kind that was asked for by name is never left out in silence.
 void require_every_kind(const Filter& filter, std::span<Kind*> readable) {
   if (!filter.kinds || filter.kinds->size() == readable.size()) return;
@@ -44,38 +32,8 @@ void require_every_kind(const Filter& filter, std::span<Kind*> readable) {
   }
 }
 
-bool belongs_to(const Cursor& cursor, const Kind& kind, const Event& event) {
-  const Filter& filter = cursor.filter;
-  return (!filter.types || kind.is_among(event.type(), *filter.types)) &&
-         (filter.partitions == 1 ||
-          partition_of(event.entity_id(), filter.partitions) == cursor.partition);
-}
-
-// Calls `visit(Kind&, Event&)` for the partition's events after `after` that the caller may read,
-// until it returns false. Returns the seq up to which there is none, readable or not: what a
-// policy hides now, it may show under another setting.
-template <class Visit>
-int64 each_pending(const Cursor& cursor, std::span<Kind*> kinds, int64 after, int64 through,
-                   Visit&& visit) {
-  int64 clear_through = through;
-  if (after >= through) return clear_through;
-  pg::Vector<Policies> policies;
-  for (Kind* kind : kinds) policies.push_back(Policies(*kind));
-  MemoryContext scratch = pg::make_context("journal poll");
-  store::MergedScan scan(kinds, after, through);
-  for (bool goes_on = true; goes_on; MemoryContextReset(scratch)) {
-    Event* event = scan.next();
-    if (event == nullptr) break;
-    pg::in_context(scratch, [&] {
-      Kind& kind = *kinds[scan.kind_index()];
-      if (!belongs_to(cursor, kind, *event)) return;
-      clear_through = std::min(clear_through, event->seq() - 1);
-      if (policies[scan.kind_index()].show(*event)) goes_on = visit(kind, *event);
-    });
-  }
-  scan.close();
-  MemoryContextDelete(scratch);
-  return clear_through;
+auto in_partition_of(const Cursor& cursor) {
+  return [&](int32 partition, int64 /*seq*/) { return partition == cursor.partition; };
 }
 
 class Poller {
@@ -105,12 +63,13 @@ class Poller {
     require_every_kind(cursor.filter, kinds);
     const int64 horizon = store::horizon();
     int32 count = 0;
-    const int64 clear_through =
-        each_pending(cursor, kinds, seen_.scanned_through, horizon, [&](Kind& kind, Event& event) {
-          fold::upcast(kind, event);
-          result_.add(event.values.data(), event.nulls.data());
-          return ++count < request_.max_count;
-        });
+    const auto add = [&](Kind& kind, Event& event) {
+      fold::upcast(kind, event);
+      result_.add(event.values.data(), event.nulls.data());
+      return ++count < request_.max_count;
+    };
+    const int64 clear_through = each_pending(cursor.filter, kinds, seen_.scanned_through, horizon,
+                                             in_partition_of(cursor), add);
     if (seen_.clear_through == seen_.scanned_through) {
       seen_.clear_through = std::max(seen_.clear_through, clear_through);
     }
@@ -124,9 +83,9 @@ class Poller {
     bool found = false;
     PushActiveSnapshot(GetLatestSnapshot());
     const int64 horizon = store::horizon();
-    each_pending(cursor, lock_kinds(cursor.filter),
+    each_pending(cursor.filter, lock_kinds(cursor.filter),
                  std::max(seen_.peeked_through, seen_.scanned_through), horizon,
-                 [&](Kind&, Event&) { return !(found = true); });
+                 in_partition_of(cursor), [&](Kind&, Event&) { return !(found = true); });
     PopActiveSnapshot();
     seen_.peeked_through = horizon;
     return found;
@@ -179,30 +138,6 @@ void poll(const Poll& request, const pg::ResultSet& result) {
   }
   pg::in_context(scratch, [&] { poller.try_once(true); });
   MemoryContextDelete(scratch);
-}
-
-void list_subscriptions(const pg::ResultSet& result) {
-  const bool is_monitor = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
-  const int64 horizon = store::horizon();
-  for (const Cursor& cursor : all_cursors()) {
-    int64 behind = 0;
-    std::optional<pg::Instant> next_recorded_at;
-    if (cursor.is_callers()) {
-      each_pending(cursor, lock_kinds(cursor.filter), cursor.position(), horizon,
-                   [&](Kind&, Event& event) {
-                     behind = horizon - event.seq() + 1;
-                     next_recorded_at = {event.recorded_at()};
-                     return false;
-                   });
-    } else if (is_monitor) {
-      behind = std::max<int64>(0, horizon - cursor.position());
-    } else {
-      continue;
-    }
-    result.add({cursor.name, cursor.partition, cursor.owner, cursor.filter.kinds,
-                cursor.filter.types, cursor.filter.partitions, cursor.checkpoint, behind,
-                next_recorded_at});
-  }
 }
 
 }  // namespace journal::feed

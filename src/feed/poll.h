@@ -1,4 +1,4 @@
-// Reading a subscription, with or without waiting, and how far behind it is.
+// Reading a subscription, with or without waiting.
 #pragma once
 
 #include "feed/subscription.h"
@@ -14,8 +14,5 @@ struct Poll {
 };
 
 void poll(const Poll& request, const pg::ResultSet& result);
-
-// The rows of journal_private.subscription_states.
-void list_subscriptions(const pg::ResultSet& result);
 
 }  // namespace journal::feed

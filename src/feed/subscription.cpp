@@ -226,6 +226,7 @@ std::span<Cursor> all_cursors() {
 }
 
 int32 partition_of(std::string_view entity_id, int32 partitions) {
+  if (partitions == 1) return 0;
   if (GetDatabaseEncoding() != PG_UTF8 && GetDatabaseEncoding() != PG_SQL_ASCII) {
     entity_id =
         pg_server_to_any(pg::c_string(entity_id), static_cast<int>(entity_id.size()), PG_UTF8);

@@ -42,7 +42,7 @@ Cursor lock_cursor(std::string_view name, int32 partition);
 // Notes that a locked cursor has no event between its checkpoint and `seq`.
 void pass(const Cursor& cursor, int64 seq);
 
-// Everyone's, under the active snapshot.
+// Everyone's, by name and partition, under the active snapshot.
 std::span<Cursor> all_cursors();
 
 int32 partition_of(std::string_view entity_id, int32 partitions);

@@ -1,0 +1,70 @@
+// The partitions of a subscription look for their next events together, so no event is read twice.
+// A scan starts at the lowest cursor, and ends once every cursor that it has reached has its event.
+#include "feed/lag.h"
+
+#include "feed/pending.h"
+#include "store/horizon.h"
+
+namespace journal::feed {
+namespace {
+
+struct Lag {
+  int64 behind;
+  std::optional<pg::Instant> next_recorded_at;
+};
+
+// Both spans are by partition.
+void find_next_events(std::span<const Cursor> cursors, int64 horizon, std::span<Lag> lags) {
+  const Filter& filter = cursors[0].filter;
+  const std::span<catalog::Kind*> kinds = lock_kinds(filter);
+  const auto positions = pg::make_array<int64>(cursors.size());
+  std::ranges::transform(cursors, positions.begin(), &Cursor::position);
+  std::ranges::sort(positions);
+
+  const auto is_sought = [&](size_t partition, int64 seq) {
+    return lags[partition].behind == 0 && cursors[partition].position() < seq;
+  };
+  size_t found = 0;
+  for (bool has_stopped = true; found < cursors.size() && std::exchange(has_stopped, false);) {
+    each_pending(filter, kinds, positions[found], horizon, is_sought,
+                 [&](const catalog::Kind& /*kind*/, const store::Event& event) {
+                   lags[partition_of(event.entity_id(), filter.partitions)] = {
+                       horizon - event.seq() + 1, pg::Instant{event.recorded_at()}};
+                   has_stopped = ++found == cursors.size() || positions[found] >= event.seq();
+                   return !has_stopped;
+                 });
+  }
+}
+
+void list_partitions(std::span<const Cursor> cursors, int64 horizon, const pg::ResultSet& result) {
+  const auto lags = pg::make_array<Lag>(cursors.size());
+  if (cursors[0].is_callers()) {
+    find_next_events(cursors, horizon, lags);
+  } else if (has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)) {
+    std::ranges::transform(cursors, lags.begin(), [&](const Cursor& cursor) {
+      return Lag{std::max<int64>(0, horizon - cursor.position())};
+    });
+  } else {
+    return;
+  }
+  for (size_t i = 0; i < cursors.size(); ++i) {
+    const Cursor& cursor = cursors[i];
+    result.add({cursor.name, cursor.partition, cursor.owner, cursor.filter.kinds,
+                cursor.filter.types, cursor.filter.partitions, cursor.checkpoint, lags[i].behind,
+                lags[i].next_recorded_at});
+  }
+}
+
+}  // namespace
+
+void list_subscriptions(const pg::ResultSet& result) {
+  const int64 horizon = store::horizon();
+  for (std::span<const Cursor> rest = all_cursors(); !rest.empty();) {
+    const auto count = static_cast<size_t>(rest[0].filter.partitions);
+    if (count == 0 || count > rest.size()) elog(ERROR, "a subscription has lost a cursor");
+    list_partitions(rest.first(count), horizon, result);
+    rest = rest.subspan(count);
+  }
+}
+
+}  // namespace journal::feed

@@ -1,0 +1,11 @@
+// How far behind each subscription is.
+#pragma once
+
+#include "pg/function.h"
+
+namespace journal::feed {
+
+// The rows of journal_private.subscription_states.
+void list_subscriptions(const pg::ResultSet& result);
+
+}  // namespace journal::feed

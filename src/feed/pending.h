@@ -1,0 +1,42 @@
+// The events that a subscription has yet to deliver, as the current role may read them.
+#pragma once
+
+#include "feed/policies.h"
+#include "feed/subscription.h"
+#include "store/merge.h"
+
+namespace journal::feed {
+
+// Those of the filter's kinds that the caller may read, locked.
+std::span<catalog::Kind*> lock_kinds(const Filter& filter);
+
+// Calls `visit(Kind&, Event&)`, until it returns false, for the events with after < seq <= through
+// that the filter admits, that `is_sought(partition, seq)` and that the caller may read. Returns
+// the seq up to which there is none, readable or not: what a policy hides now, it may show under
+// another setting.
+template <class IsSought, class Visit>
+int64 each_pending(const Filter& filter, std::span<catalog::Kind*> kinds, int64 after,
+                   int64 through, IsSought&& is_sought, Visit&& visit) {
+  int64 clear_through = through;
+  if (after >= through) return clear_through;
+  pg::Vector<Policies> policies;
+  for (catalog::Kind* kind : kinds) policies.push_back(Policies(*kind));
+  MemoryContext scratch = pg::make_context("journal poll");
+  store::MergedScan scan(kinds, after, through);
+  for (bool goes_on = true; goes_on; MemoryContextReset(scratch)) {
+    store::Event* event = scan.next();
+    if (event == nullptr) break;
+    pg::in_context(scratch, [&] {
+      catalog::Kind& kind = *kinds[scan.kind_index()];
+      if (filter.types && !kind.is_among(event->type(), *filter.types)) return;
+      if (!is_sought(partition_of(event->entity_id(), filter.partitions), event->seq())) return;
+      clear_through = std::min(clear_through, event->seq() - 1);
+      if (policies[scan.kind_index()].show(*event)) goes_on = visit(kind, *event);
+    });
+  }
+  scan.close();
+  MemoryContextDelete(scratch);
+  return clear_through;
+}
+
+}  // namespace journal::feed
