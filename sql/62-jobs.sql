@@ -83,12 +83,14 @@ COMMENT ON VIEW journal.jobs IS
 
 CREATE VIEW journal.effects AS
 SELECT name, kind, handler, types, service, max_attempts, timeout, ordered, run_at, cancel_on, paused,
-       (SELECT count(*) FROM journal.jobs j WHERE effect = name AND state <> 'dead') AS backlog,
-       (SELECT min(j.run_at) FROM journal.jobs j
-        WHERE effect = name AND state IN ('waiting', 'held') AND j.run_at <= statement_timestamp())
-         AS oldest_due,
-       (SELECT count(*) FROM journal.jobs j WHERE effect = name AND state = 'dead') AS dead
-FROM journal_private.effects;
+       coalesce(backlog, 0) AS backlog, oldest_due, coalesce(dead, 0) AS dead
+FROM journal_private.effects
+LEFT JOIN (
+  SELECT effect AS name, count(*) FILTER (WHERE state <> 'dead') AS backlog,
+         min(run_at) FILTER (WHERE state IN ('waiting', 'held') AND run_at <= statement_timestamp())
+           AS oldest_due,
+         count(*) FILTER (WHERE state = 'dead') AS dead
+  FROM journal.jobs GROUP BY effect) AS counts USING (name);
 COMMENT ON VIEW journal.effects IS
   'The defined effects. Of the jobs that the caller may see: how many are still to run, since when the oldest has been due, and how many are dead.';
 
