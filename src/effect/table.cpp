@@ -3,6 +3,13 @@
 #include "catalog/cache.h"
 #include "pg/compat.h"
 
+extern "C" {
+#include <access/heaptoast.h>
+#include <storage/bufmgr.h>
+#include <storage/freespace.h>
+#include <storage/smgr.h>
+}
+
 namespace journal::effect {
 namespace {
 
@@ -40,6 +47,34 @@ Job job_in(TupleTableSlot* slot) {
           .entity_id = copy_text(values[entity_id]),
           .last_error = nulls[last_error] ? 0 : copy_text(values[last_error]),
           .location = slot->tts_tid};
+}
+
+Size free_space_in(Relation table, BlockNumber block) {
+  const Buffer buffer = ReadBuffer(table, block);
+  LockBuffer(buffer, BUFFER_LOCK_SHARE);
+  Page page = BufferGetPage(buffer);
+  const Size space = PageIsNew(page) ? BLCKSZ : PageGetHeapFreeSpace(page);
+  UnlockReleaseBuffer(buffer);
+  return space;
+}
+
+// PostgreSQL would fill every gap between old jobs, and a claim would then read and log a page for
+// each job that it takes. So a full page is followed by a mostly empty one, or else by a new one.
+void choose_page(Relation table, TupleTableSlot* row) {
+  const Size size =
+      MAXALIGN(SizeofHeapTupleHeader + BITMAPLEN(row->tts_nvalid)) +
+      MAXALIGN(heap_compute_data_size(row->tts_tupleDescriptor, row->tts_values, row->tts_isnull));
+  const Size needed = std::min<Size>(size, TOAST_TUPLE_THRESHOLD) +
+                      RelationGetTargetPageFreeSpace(table, HEAP_DEFAULT_FILLFACTOR);
+  const Size roomy = std::clamp<Size>(needed, BLCKSZ * 3 / 4, MaxHeapTupleSize);
+  BlockNumber block = RelationGetTargetBlock(table);
+  if (block == InvalidBlockNumber) block = GetPageWithFreeSpace(table, roomy);
+  while (block != InvalidBlockNumber) {
+    const Size space = free_space_in(table, block);
+    if (space >= std::min(needed, roomy)) break;
+    block = RecordAndGetPageWithFreeSpace(table, block, space, roomy);
+  }
+  RelationSetTargetBlock(table, block);
 }
 
 }  // namespace
@@ -209,7 +244,8 @@ void JobTable::index(TupleTableSlot* slot) {
 
 void JobTable::insert(Job& job) {
   TupleTableSlot* slot = slot_of(job);
-  table_tuple_insert(table_, slot, GetCurrentCommandId(true), 0, nullptr);
+  choose_page(table_, slot);
+  table_tuple_insert(table_, slot, GetCurrentCommandId(true), TABLE_INSERT_SKIP_FSM, nullptr);
   index(slot);
   job.location = slot->tts_tid;
 }
