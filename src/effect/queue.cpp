@@ -9,20 +9,7 @@
 namespace journal::effect {
 namespace {
 
-// Until vacuum comes, finished jobs leave dead index entries at the front of the queue. A claim
-// starts where this process's last one did, for as long as keeps the time spent on them near 2%.
-struct Bookmark {
-  int32 effect;
-  TimestampTz run_at;
-  TimestampTz good_until;
-};
-
-Bookmark& bookmark_of(const Effect& effect) {
-  static std::array<Bookmark, 64> bookmarks;
-  Bookmark& bookmark = bookmarks[static_cast<uint32>(effect.number) % bookmarks.size()];
-  if (bookmark.effect != effect.number) bookmark = {effect.number, DT_NOBEGIN, DT_NOBEGIN};
-  return bookmark;
-}
+constexpr const char* event_is_gone = "the job's event is no longer stored";
 
 }  // namespace
 
@@ -38,7 +25,8 @@ Queue::Queue(const Effect& effect, catalog::Kind& kind, JobTable& table)
       access_(kind),
       is_policed_(access_.is_policed()),
       now_(GetCurrentTimestamp()),
-      scratch_(pg::make_context("journal job")) {
+      scratch_(pg::make_context("journal job")),
+      due_(table, effect.number) {
   table_.look_again();
 }
 
@@ -60,29 +48,6 @@ bool Queue::shows(const Job& job) const {
   return !is_policed_ || shows_job(kind_, access_, job.entity_id, job.seq);
 }
 
-std::optional<Job> Queue::next_due_job() {
-  Bookmark& bookmark = bookmark_of(effect_);
-  if (pass_ == Pass::not_begun) {
-    table_.look_again();
-    now_ = GetCurrentTimestamp();
-    pass_ = now_ < bookmark.good_until ? Pass::from_bookmark : Pass::from_start;
-    bookmark_ = pass_ == Pass::from_bookmark ? bookmark.run_at : DT_NOBEGIN;
-    table_.seek_queued(due_, effect_.number, bookmark_, now_);
-  }
-  while (pass_ != Pass::over) {
-    if (std::optional<Job> job = JobTable::next(due_)) {
-      if (std::exchange(has_found_job_, true)) return job;
-      bookmark.run_at = job->run_at;
-      if (pass_ == Pass::from_start)
-        bookmark.good_until = now_ + 50 * (GetCurrentTimestamp() - now_);
-      return job;
-    }
-    pass_ = pass_ == Pass::from_bookmark && bookmark_ != DT_NOBEGIN ? Pass::from_start : Pass::over;
-    if (pass_ != Pass::over) table_.seek_queued(due_, effect_.number, DT_NOBEGIN, bookmark_ - 1);
-  }
-  return std::nullopt;
-}
-
 // The job's lease has run out. False if that was the end of the job.
 bool Queue::take_over(Job& job) {
   constexpr const char* error = "the lease ran out with no answer";
@@ -101,10 +66,15 @@ Job* Queue::lock_next_due() {
     if (effect_.ordered && !take_turn(table_, effect_, job, now_)) return false;
     return table_.try_lock(job) && (!job.is_leased() || take_over(job));
   };
+  if (!due_.has_begun()) {
+    table_.look_again();
+    now_ = GetCurrentTimestamp();
+    due_.begin(now_);
+  }
   return pg::in_context(scratch_, [&]() -> Job* {
     for (;;) {
       MemoryContextReset(scratch_);
-      const std::optional<Job> job = next_due_job();
+      const std::optional<Job> job = due_.next();
       if (!job) return nullptr;
       current_ = *job;
       if (consider(current_)) return &current_;
@@ -124,7 +94,7 @@ std::optional<store::Event> Queue::stored_event(const Job& job) {
 store::Event Queue::event(const Job& job) {
   std::optional<store::Event> event = stored_event(job);
   if (!event) {
-    pg::Error(pg::Code::history_gap, "the job's event is no longer stored")
+    pg::Error(pg::Code::history_gap, "%s", event_is_gone)
         .about(kind_.name, pg::view(job.entity_id))
         .with("version", job.version)
         .raise();
@@ -138,7 +108,7 @@ bool Queue::lease(Job& job, int64 lease_us) {
   ++job.attempt;
   std::optional<store::Event> stored = stored_event(job);
   const catalog::EventType* type = stored ? kind_.find_type(stored->type()) : nullptr;
-  const char* error = stored ? nullptr : "the job's event is no longer stored";
+  const char* error = stored ? nullptr : event_is_gone;
   if (type != nullptr && type->upcast_to != nullptr) {
     ErrorData* raised = pg::attempt([&] { fold::upcast(kind_, *stored); });
     if (raised != nullptr && pg::is_circumstance(*raised)) pg::raise_again(raised);
@@ -230,9 +200,10 @@ TimestampTz Queue::next_due() {
   // A due job that was passed over is locked or behind another, which no commit need announce.
   constexpr int64 look_again_us = 100'000;
   table_.look_again();
-  table_.seek_queued(due_, effect_.number, DT_NOBEGIN, DT_NOEND);
-  pass_ = Pass::over;
-  const std::optional<Job> first = JobTable::next(due_);
+  Cursor queued;
+  table_.seek_queued(queued, effect_.number, DT_NOBEGIN, DT_NOEND);
+  const std::optional<Job> first = JobTable::next(queued);
+  queued.close();
   if (!first) return DT_NOEND;
   return first->run_at > now_ ? first->run_at : now_ + look_again_us;
 }

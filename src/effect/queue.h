@@ -14,8 +14,8 @@
 // privilege, a pause or the database's activation, but a claim skips what policies hide.
 #pragma once
 
+#include "effect/due.h"
 #include "effect/effect.h"
-#include "effect/table.h"
 #include "store/access.h"
 
 namespace journal::effect {
@@ -79,7 +79,6 @@ class Queue {
   friend void with_queue(const Effect& effect, Body&& body);
   Queue(const Effect& effect, catalog::Kind& kind, JobTable& table);
   void close();
-  std::optional<Job> next_due_job();
   std::optional<store::Event> stored_event(const Job& job);
   bool record_failure(Job& job, std::string_view error, std::optional<int64> delay_us,
                       Hold hold = Hold::none);
@@ -93,11 +92,8 @@ class Queue {
   bool is_policed_;
   TimestampTz now_;
   MemoryContext scratch_;
-  Cursor due_;
+  DueJobs due_;
   Cursor events_;
-  enum class Pass : uint8_t { not_begun, from_bookmark, from_start, over } pass_ = Pass::not_begun;
-  TimestampTz bookmark_ = DT_NOBEGIN;
-  bool has_found_job_ = false;
   Job current_{};
   Claimed claimed_{};
 };

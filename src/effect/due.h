@@ -1,0 +1,32 @@
+// An effect's due jobs, the longest due first.
+//
+// Until vacuum comes, finished jobs leave dead index entries at the front of the queue. So a walk
+// starts where this process's last one did and looks at the front last, for as long as keeps the
+// time spent on those entries near 2%.
+#pragma once
+
+#include "effect/table.h"
+
+namespace journal::effect {
+
+class DueJobs {
+ public:
+  DueJobs(JobTable& table, int32 effect) : table_(table), effect_(effect) {}
+
+  bool has_begun() const { return now_ != DT_NOBEGIN; }
+  void begin(TimestampTz now);
+  std::optional<Job> next();
+  void close() { cursor_.close(); }
+
+ private:
+  JobTable& table_;
+  int32 effect_;
+  Cursor cursor_;
+  TimestampTz now_ = DT_NOBEGIN;
+  // The jobs before this time are still to be looked at.
+  TimestampTz skipped_until_ = DT_NOBEGIN;
+  bool has_found_job_ = false;
+  bool is_over_ = false;
+};
+
+}  // namespace journal::effect
