@@ -37,8 +37,6 @@ struct Duty {
   // escapes is logged and shown in journal.status, and the lane is tried again a second later.
   Due (*run)(std::string_view lane);
 
-  // The least time between two batches of a lane, however often it is woken.
-  int rest_ms = 0;
   // Jobs wait for activate() in a restored or copied database: until then `lanes` is not asked.
   bool runs_jobs = false;
 };

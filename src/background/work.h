@@ -15,11 +15,11 @@ bool stop_timer();
 }  // namespace detail
 
 // Only in a worker. Runs `body` in a READ COMMITTED transaction of its own, under an active
-// snapshot, and commits. If that fails it is rolled back and the error returned, not logged. `body`
+// snapshot, and commits. If that fails it is rolled back before the error is raised. `body`
 // runs in the caller's memory context, so what it allocates outlives the transaction.
 // DROP EXTENSION waits for the transaction; once the extension is gone, the process leaves here.
 template <class Body>
-[[nodiscard]] ErrorData* try_transact(Body&& body) {
+void transact(Body&& body) {
   MemoryContext context = CurrentMemoryContext;
   ErrorData* error = pg::intercept([&] {
     detail::begin_transaction();
@@ -29,13 +29,7 @@ template <class Body>
   });
   if (error != nullptr) AbortOutOfAnyTransaction();
   MemoryContextSwitchTo(context);
-  return error;
-}
-
-// The same, but raises the error after the rollback.
-template <class Body>
-void transact(Body&& body) {
-  if (ErrorData* error = try_transact(body)) pg::raise_again(error);
+  if (error != nullptr) pg::raise_again(error);
 }
 
 // Cancels `body` when the time is up and raises LIMIT_EXCEEDED, which is no circumstance, also if

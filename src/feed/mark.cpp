@@ -14,12 +14,7 @@ background::Due keep_mark(std::string_view /*lane*/) {
   constexpr int busy_ms = 100;
   constexpr int idle_ms = 500;
   bool moved = false;
-  background::transact([&] {
-    // A synchronous standby that is down must not stop the supervisor.
-    set_config_option("synchronous_commit", "local", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
-                      true, ERROR, false);
-    moved = store::advance_mark();
-  });
+  background::transact([&] { moved = store::advance_mark(); });
   return background::due_in(moved ? busy_ms : idle_ms);
 }
 

@@ -46,6 +46,7 @@ bool configure(Transfer& transfer, const Request& request) {
     if (!transfer.set(CURLOPT_CAINFO, request.ca_file)) return false;
     transfer.set(CURLOPT_CAPATH, nullptr);
   }
+// Ubuntu 22.04's libcurl has neither of these.
 #if LIBCURL_VERSION_NUM >= 0x075700
   // Or a request that times out would wait for the thread that is resolving its host.
   transfer.set(CURLOPT_QUICK_EXIT, 1L);

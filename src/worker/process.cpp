@@ -50,7 +50,7 @@ Outcome run_batch(Lane lane, Process process) {
   if (named == nullptr) return {background::when_woken, 0};
   pgstat_report_activity(STATE_RUNNING,
                          psprintf("%s %s", named->duty->topic, pg::clip(named->name)));
-  return {named->duty->run(named->name), named->duty->rest_ms};
+  return {named->duty->run(named->name), 0};
 }
 
 // Under the registry's lock. A wake that came during the batch stands.

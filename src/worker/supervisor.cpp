@@ -184,6 +184,7 @@ void supervise(Oid database) {
   is_connected = true;
   farewell = State::absent;
   SetConfigOption("lock_timeout", "200ms", PGC_SUSET, PGC_S_OVERRIDE);
+  // A synchronous standby that is down must not stop the supervisor.
   SetConfigOption("synchronous_commit", "local", PGC_SUSET, PGC_S_SESSION);
 
   Due next_round = background::at_once;
