@@ -7,7 +7,6 @@
 extern "C" {
 #include <access/parallel.h>
 #include <commands/extension.h>
-#include <common/hashfn.h>
 #include <utils/resowner.h>
 }
 
@@ -68,11 +67,7 @@ void after_release(ResourceReleasePhase phase, bool is_commit, bool is_top, void
 }  // namespace
 
 Lane lane_of(std::string_view topic, std::string_view name) {
-  const auto hash = [](std::string_view text, uint64 seed) {
-    return hash_bytes_extended(reinterpret_cast<const unsigned char*>(text.data()),
-                               static_cast<int>(text.size()), seed);
-  };
-  return Lane{hash(name, hash(topic, 0)) | 1};
+  return Lane{pg::hash(name, pg::hash(topic)) | 1};
 }
 
 void wake_at_commit(Lane lane) {

@@ -2,8 +2,8 @@
 // session's cache of them. When a job fails, the jobs before it in its stretch run again.
 #include "background/work.h"
 #include "effect/batch.h"
-#include "effect/failure.h"
 #include "pg/transaction.h"
+#include "pg/valid_text.h"
 #include "store/trace.h"
 
 extern "C" {
@@ -83,7 +83,7 @@ class Run {
     attempt.outcome = is_withdrawn_ ? Outcome::withdrawn
                       : gives_way   ? Outcome::put_back
                                     : Outcome::failed;
-    attempt.error = error_text(*error);
+    attempt.error = pg::error_text(*error);
     if (error->sqlerrcode == ERRCODE_QUERY_CANCELED) cancel_ = error;
     if (gives_way || cancel_ != nullptr) end_ = 0;
     for (size_t i = current_ + 1; i < attempts_.size() && attempts_[i].follows; ++i) {

@@ -9,6 +9,7 @@
 #include "pg/settings.h"
 #include "pg/transaction.h"
 #include "pg/uuid.h"
+#include "pg/valid_text.h"
 
 namespace journal::effect {
 namespace {
@@ -57,7 +58,7 @@ void set_run_at(Job& job, Kind& kind, Listener& listener, Event event) {
   });
   if (error != nullptr) {
     if (pg::is_circumstance(*error)) pg::raise_again(error);
-    note_error(job, psprintf("run_at: %s", error_text(*error)));
+    note_error(job, psprintf("run_at: %s", pg::error_text(*error)));
     job.state = State::dead;
   } else if (!time.isnull) {
     job.run_at = DatumGetTimestampTz(time.value);

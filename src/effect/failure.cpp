@@ -31,9 +31,4 @@ void note_error(Job& job, std::string_view error) {
   job.place = job.place.value_or(job.version);
 }
 
-const char* error_text(const ErrorData& error) {
-  return psprintf("%s (SQLSTATE %s)", error.message != nullptr ? error.message : "error",
-                  unpack_sql_state(error.sqlerrcode));
-}
-
 }  // namespace journal::effect

@@ -15,6 +15,4 @@ int64 backoff_us(int32 attempts);
 // Takes any bytes, and keeps at most 2000 of them as valid text.
 void note_error(Job& job, std::string_view error);
 
-const char* error_text(const ErrorData& error);
-
 }  // namespace journal::effect

@@ -5,6 +5,7 @@
 #include "fold/fold.h"
 #include "pg/settings.h"
 #include "pg/transaction.h"
+#include "pg/valid_text.h"
 
 namespace journal::effect {
 namespace {
@@ -112,7 +113,7 @@ bool Queue::lease(Job& job, int64 lease_us) {
   if (type != nullptr && type->upcast_to != nullptr) {
     ErrorData* raised = pg::attempt([&] { fold::upcast(kind_, *stored); });
     if (raised != nullptr && pg::is_circumstance(*raised)) pg::raise_again(raised);
-    if (raised != nullptr) error = error_text(*raised);
+    if (raised != nullptr) error = pg::error_text(*raised);
   }
   if (error != nullptr) {
     fail_locked(job, error);

@@ -9,7 +9,6 @@
 #include "store/horizon.h"
 
 extern "C" {
-#include <common/hashfn.h>
 #include <utils/pg_crc.h>
 }
 
@@ -24,8 +23,7 @@ constexpr int32 whole_subscription = -1;
 void lock(std::string_view name, int32 partition, LOCKMODE mode) {
   // The advisory lock functions of SQL use classes 1 and 2.
   constexpr uint16 lock_class = 0x4A53;
-  const uint64 key = hash_bytes_extended(reinterpret_cast<const unsigned char*>(name.data()),
-                                         static_cast<int>(name.size()), partition);
+  const uint64 key = pg::hash(name, partition);
   LOCKTAG tag;
   SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, static_cast<uint32>(key >> 32), static_cast<uint32>(key),
                        lock_class);

@@ -3,6 +3,10 @@
 
 #include "pg/postgres.h"
 
+extern "C" {
+#include <common/hashfn.h>
+}
+
 namespace journal::pg {
 
 inline std::string_view view(Datum text_datum) {
@@ -16,6 +20,11 @@ inline Datum text_datum(std::string_view value) {
 
 inline char* c_string(std::string_view value) {
   return value.empty() ? pstrdup("") : pnstrdup(value.data(), value.size());
+}
+
+inline uint64 hash(std::string_view value, uint64 seed = 0) {
+  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(value.data()),
+                             static_cast<int>(value.size()), seed);
 }
 
 // At most `limit` bytes of whole characters, ending in "..." if it was cut: for messages.

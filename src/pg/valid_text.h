@@ -22,4 +22,11 @@ inline std::string_view valid_text(std::string_view bytes, size_t max_bytes) {
   return {text.data, static_cast<size_t>(text.len)};
 }
 
+// The message and the SQLSTATE, in at most 2000 bytes.
+inline const char* error_text(const ErrorData& error) {
+  const std::string_view message =
+      valid_text(error.message != nullptr ? error.message : "error", 1980);
+  return psprintf("%s (SQLSTATE %s)", message.data(), unpack_sql_state(error.sqlerrcode));
+}
+
 }  // namespace journal::pg

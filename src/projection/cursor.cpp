@@ -55,9 +55,7 @@ void record_failure(std::string_view name, const Cursor& cursor, std::optional<i
   static pg::Query query(R"(
     UPDATE journal_private.projection_cursors
     SET failures = $2, failed_seq = $3, error = $4, retry_at = $5 WHERE name = $1)");
-  const char* message = psprintf("%s (SQLSTATE %s)", pg::valid_text(error.message, 2000).data(),
-                                 unpack_sql_state(error.sqlerrcode));
-  query.run({name, cursor.failures, seq, message, pg::Instant{cursor.retry_at}},
+  query.run({name, cursor.failures, seq, pg::error_text(error), pg::Instant{cursor.retry_at}},
             pg::Sees::latest_for_write);
 }
 

@@ -5,7 +5,6 @@
 #include "projection/projection.h"
 
 extern "C" {
-#include <common/hashfn.h>
 #include <storage/proc.h>
 }
 
@@ -17,8 +16,7 @@ constexpr int max_patience_ms = 1600;
 
 LOCKTAG turn_of(std::string_view name) {
   static catalog::PrivateRelation projections("projections");
-  const uint64 hash = hash_bytes_extended(reinterpret_cast<const unsigned char*>(name.data()),
-                                          static_cast<int>(name.size()), 0);
+  const uint64 hash = pg::hash(name);
   LOCKTAG tag;
   SET_LOCKTAG_OBJECT(tag, MyDatabaseId, projections.oid(), static_cast<uint32>(hash),
                      static_cast<uint16>(hash >> 32));

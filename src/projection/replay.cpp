@@ -61,17 +61,10 @@ Newest newest_event(pg::Texts names, Among among) {
   CommandCounterIncrement();
   PushCopiedSnapshot(GetLatestSnapshot());
   if (among == Among::committed) GetActiveSnapshot()->curcid = FirstCommandId;
-  Newest newest;
-  const auto note = [&](const Event& event) {
-    newest = {event.seq(), event.recorded_at()};
-    return false;
-  };
-  for (Kind* kind : kinds) {
-    catalog::with_kind(*kind, [&](const Kind& open) {
-      store::each_event(store::scan_seq(open, newest.seq, PG_INT64_MAX), note,
-                        BackwardScanDirection);
-    });
-  }
+  store::MergedScan scan(kinds, 0, PG_INT64_MAX, BackwardScanDirection);
+  const Event* event = scan.next();
+  const Newest newest = event != nullptr ? Newest{event->seq(), event->recorded_at()} : Newest{};
+  scan.close();
   PopActiveSnapshot();
   return newest;
 }

@@ -4,10 +4,10 @@
 #include "webhook/delivery.h"
 
 #include "background/work.h"
-#include "effect/failure.h"
 #include "pg/role.h"
 #include "pg/settings.h"
 #include "pg/transaction.h"
+#include "pg/valid_text.h"
 #include "webhook/request.h"
 #include "webhook/transport.h"
 
@@ -113,7 +113,7 @@ void lease_jobs(Queue& queue, const Outbox& outbox, Batch& batch) {
     if (ErrorData* error =
             pg::attempt([&] { request = build_request(effect, *service, *claimed); })) {
       if (pg::is_circumstance(*error)) pg::raise_again(error);
-      batch.unsendable.push_back({claimed->ticket, effect::error_text(*error)});
+      batch.unsendable.push_back({claimed->ticket, pg::error_text(*error)});
       continue;
     }
     batch.leased.push_back({claimed->ticket, request});

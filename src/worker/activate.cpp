@@ -1,11 +1,10 @@
 #include "worker/activate.h"
 
 #include "background/origin.h"
-#include "catalog/kind.h"
 #include "catalog/replica.h"
 #include "pg/error.h"
 #include "pg/query.h"
-#include "store/scan.h"
+#include "store/merge.h"
 #include "store/sequence.h"
 
 namespace journal::worker {
@@ -13,20 +12,12 @@ namespace {
 
 // Through the index, because even planning a query on an events table can run its owner's code.
 int64 highest_stored_seq() {
-  int64 highest = 0;
-  for (const catalog::StoredKind& stored : catalog::stored_kinds()) {
-    catalog::Kind* found = catalog::find_kind(stored.name, catalog::Intent::read);
-    if (found == nullptr) continue;
-    catalog::with_kind(*found, [&](const catalog::Kind& kind) {
-      store::each_event(
-          store::scan_seq(kind, highest, PG_INT64_MAX),
-          [&](const store::Event& event) {
-            highest = event.seq();
-            return false;
-          },
-          BackwardScanDirection);
-    });
-  }
+  PushActiveSnapshot(GetLatestSnapshot());
+  store::MergedScan scan(store::lock_every_kind(), 0, PG_INT64_MAX, BackwardScanDirection);
+  const store::Event* newest = scan.next();
+  const int64 highest = newest != nullptr ? newest->seq() : 0;
+  scan.close();
+  PopActiveSnapshot();
   return highest;
 }
 
@@ -47,11 +38,8 @@ void activate() {
     pg::deny("must be owner of the database to activate it");
   }
   catalog::end_replica();
-  PushActiveSnapshot(GetLatestSnapshot());
-  const int64 highest = highest_stored_seq();
-  PopActiveSnapshot();
   // Logical replication brings the events but not the sequence.
-  store::raise_sequence(std::max(highest, highest_cursor()));
+  store::raise_sequence(std::max(highest_stored_seq(), highest_cursor()));
   background::mark_as_original();
 }
 
