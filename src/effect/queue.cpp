@@ -175,7 +175,8 @@ bool Queue::fail(const Ticket& ticket, std::string_view error, std::optional<int
 
 bool Queue::extend(const Ticket& ticket, int64 lease_us) {
   const auto prolong = [&](Job& job) {
-    job.run_at = GetCurrentTimestamp() + lease_us;
+    const TimestampTz old_end = std::exchange(job.run_at, GetCurrentTimestamp() + lease_us);
+    if (job.run_at < old_end) effect_.wake_at_commit();
     return table_.update(job);
   };
   return change(ticket, prolong).has_value();
