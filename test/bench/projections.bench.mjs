@@ -37,11 +37,15 @@ async function assertCounted(admin, kind) {
 }
 
 async function inline(cluster, admin) {
-  await admin.query(`${setup('projected')} ${setup('triggered')}
+  await admin.query(`${setup('projected')} ${setup('triggered')} ${setup('defined')}
     SELECT journal.define_projection('inline', '{projected}', 'projected_handler');
     CREATE FUNCTION on_event() RETURNS trigger LANGUAGE plpgsql
     AS $$ BEGIN ${body('NEW', 'triggered_sales')} RETURN NULL; END $$;
-    CREATE TRIGGER sales AFTER INSERT ON triggered_events FOR EACH ROW EXECUTE FUNCTION on_event()`);
+    CREATE TRIGGER sales AFTER INSERT ON triggered_events FOR EACH ROW EXECUTE FUNCTION on_event();
+    CREATE FUNCTION as_owner() RETURNS trigger LANGUAGE plpgsql
+    SECURITY DEFINER SET search_path = public, pg_temp
+    AS $$ BEGIN ${body('NEW', 'defined_sales')} RETURN NULL; END $$;
+    CREATE TRIGGER sales AFTER INSERT ON defined_events FOR EACH ROW EXECUTE FUNCTION as_owner()`);
   const writer = await cluster.connect({ user: 'writer' });
   await writer.query('SET synchronous_commit = off');
 
@@ -55,20 +59,15 @@ async function inline(cluster, admin) {
     END $$`;
     return (1000 * (await serverTime(writer, () => writer.query(loop)))) / HISTORIES;
   };
-  const { projected, triggered } = await interleave(
-    { projected: contender('projected'), triggered: contender('triggered') },
+  const kinds = ['projected', 'triggered', 'defined'];
+  const { projected, triggered, defined } = await interleave(
+    Object.fromEntries(kinds.map((kind) => [kind, contender(kind)])),
     { rounds: 15, warmups: 2 },
   );
-  await assertCounted(admin, 'projected');
-  await assertCounted(admin, 'triggered');
-  report({
-    work: 'entity write with an inline projection',
-    unit: 'µs',
-    ours: projected,
-    against: 'the same body as a row trigger',
-    baseline: triggered,
-    target: 1,
-  });
+  for (const kind of kinds) await assertCounted(admin, kind);
+  const row = { work: 'entity write with an inline projection', unit: 'µs', ours: projected };
+  report({ ...row, against: 'the same body as a row trigger', baseline: triggered, target: 1 });
+  report({ ...row, against: 'that trigger as SECURITY DEFINER', baseline: defined });
 }
 
 async function behind(cluster, admin) {
