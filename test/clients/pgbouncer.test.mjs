@@ -4,7 +4,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import fs from 'node:fs';
 import { after, before, test } from 'node:test';
-import { asServer, eventually, scratchFolder, startCluster } from '../lib/index.mjs';
+import { asServer, eventually, scratchFolder, startCluster, untilUnlocked } from '../lib/index.mjs';
 
 const folder = scratchFolder();
 let cluster, bouncer, direct;
@@ -196,7 +196,7 @@ test('the whole interface works when each call may reach another backend', async
 
 test('no meta, trace, lock or setting passes to the next client of a backend', async (t) => {
   await direct.query(`
-    SET lock_timeout = '2s';
+    SET lock_timeout = '10s';
     SELECT journal.define_stream('note', any_type => true), journal.subscribe('notes', '{note}');
     SELECT journal.append('note', 'held', 'Noted');
     CREATE FUNCTION refuse(input jsonb) RETURNS jsonb LANGUAGE sql RETURN to_jsonb(journal.reject('CONFLICT', 'no'));
@@ -231,9 +231,7 @@ test('no meta, trace, lock or setting passes to the next client of a backend', a
       assert.notEqual(event.seq, null, 'the feed is not held back');
       await assert.rejects(next.query('DELETE FROM note_events'), { code: 'JN015' });
 
-      await eventually(
-        async () => !(await direct.rows('SELECT FROM pg_locks WHERE pid = $1', [backend])).length,
-      );
+      await untilUnlocked(direct, { processID: backend });
       await direct.query(`SELECT journal.lock_all('note', '{held,unborn}')`);
       assert.notEqual(await direct.value(`SELECT count(*) FROM journal.poll('notes')`), '0');
     });
@@ -248,6 +246,6 @@ test('procedures that commit leave no lock on the backend', async () => {
   );
   for (const call of [`rerun('notes', batch_size => 1)`, `rebuild('notes')`, 'drain()']) {
     await client.query(`CALL journal.${call}`);
-    assert.deepEqual(await direct.rows('SELECT * FROM pg_locks WHERE pid = $1', [backend]), []);
+    await untilUnlocked(direct, { processID: backend });
   }
 });

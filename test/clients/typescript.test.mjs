@@ -25,6 +25,8 @@ before(async () => {
   // The example's own copy of node-postgres, because it tells errors by their class.
   const { default: driver } = await import(`${source}/node_modules/pg/lib/index.js`);
   pool = new driver.Pool(cluster.config({ max: 16 }));
+  // Its connections may still be closing when the server stops.
+  pool.on('error', () => {});
   await db.query(`SELECT setval('journal_private.seq', 9007199254740992)`);
   await app.migrate(pool);
   await app.migrate(pool);

@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { assertSound, openBank, transfer } from '../lib/bank.mjs';
-import { withCluster } from '../lib/index.mjs';
+import { untilUnlocked, withCluster } from '../lib/index.mjs';
 
 const batch = (type) =>
   `(SELECT jsonb_agg('{"type": "${type}", "data": {"amount": 0}}'::jsonb) FROM generate_series(1, 3000))`;
@@ -66,8 +66,7 @@ test('each long call can be cut short, early and late', (t) =>
       });
     }
 
-    const locks = `SELECT count(*)::int FROM pg_locks WHERE pid = ${session.processID}`;
-    assert.equal(await observer.value(locks), 0);
+    await untilUnlocked(observer, session);
     await transfer(session, 'a', 'b', 'afterwards');
     await session.query('ALTER DATABASE postgres SET journal.workers = on');
     await session.query('SET journal.workers = on');

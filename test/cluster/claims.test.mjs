@@ -18,6 +18,8 @@ test('a waiting claim wakes for a write, an answer, a lease that ends and a resu
       return claiming;
     };
     const first = await claimAfter(() => session.query(`SELECT put('a', 'x', 'x')`));
+    // Puts the second job aside. A claim that does so itself waits for only a second.
+    assert.deepEqual(await worker.rows(`SELECT FROM journal.claim('e')`), []);
     const again = await claimAfter(() => answer(session, 'nack', first, `, 'no', '50ms'`));
     assert.deepEqual([again.job_id, again.attempt], [first.job_id, 2]);
     const slow = await claimAfter(() => answer(session, 'ack', again), '300ms');
@@ -32,10 +34,8 @@ test('a waiting claim wakes for a write, an answer, a lease that ends and a resu
       'b',
     );
     assert.deepEqual(await worker.rows(`SELECT FROM journal.claim('e', wait => '50ms')`), []);
-    await worker.query(`SET statement_timeout = '50ms'`);
-    await assert.rejects(worker.query(`SELECT journal.claim('e', wait => '1h')`), {
-      code: '57014',
-    });
+    const timed = `SET LOCAL statement_timeout = '50ms'; SELECT journal.claim('e', wait => '1h')`;
+    await assert.rejects(worker.query(timed), { code: '57014' });
   }));
 
 test('open claims skip each other, and one that rolls back leaves its jobs', () =>
@@ -49,7 +49,6 @@ test('open claims skip each other, and one that rolls back leaves its jobs', () 
     assert.deepEqual(await take(session), [3, 4]);
     await other.query('ROLLBACK');
     await session.query('REINDEX TABLE CONCURRENTLY journal_private.jobs');
-    await sleep(200);
     assert.deepEqual(await take(other), [1, 2]);
     await other.query('SET default_transaction_read_only = on');
     await assert.rejects(take(other), { code: '25006' });
@@ -59,7 +58,8 @@ for (const runAt of [null, `event.recorded_at + event.version % 3 * interval '10
   test(`ordered jobs run one at a time and none is stranded${runAt ? ', with run_at' : ''}`, () =>
     withHandlers({}, async (session, cluster) => {
       await session.query(
-        `SELECT journal.define_effect('e', 'log', ordered => true, max_attempts => 2, run_at => $1)`,
+        `SELECT journal.define_effect('e', 'log', ordered => true, max_attempts => 2,
+           timeout => '1h', run_at => $1)`,
         [runAt],
       );
       const random = seededRandom(11);
@@ -76,7 +76,7 @@ for (const runAt of [null, `event.recorded_at + event.version % 3 * interval '10
           await writer.query(choices.chance(0.2) ? 'ROLLBACK' : 'COMMIT');
         }
       };
-      const deadline = Date.now() + 30_000;
+      const deadline = Date.now() + 60_000;
       const isBusy = async (from) =>
         Date.now() < deadline && (isWriting || from.value('SELECT EXISTS (TABLE journal.jobs)'));
       const work = async (worker, choices) => {

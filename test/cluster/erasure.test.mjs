@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { test } from 'node:test';
-import { eventually, root, withCluster } from '../lib/index.mjs';
+import { eventually, root, untilBlocked, withCluster } from '../lib/index.mjs';
 
 const people = fs.readFileSync(`${root}/test/fixtures/people.sql`, 'utf8');
 
@@ -75,7 +75,7 @@ test('forget and adopt take turns with writers', () =>
     const race = async (held, then) => {
       await first.query(`BEGIN; SELECT ${held}`);
       const answer = second.value(`SELECT ${then}`).catch((error) => error.code);
-      await eventually(() => watcher.value(`SELECT pg_blocking_pids(${second.processID}) <> '{}'`));
+      await untilBlocked(watcher, second);
       await first.query('COMMIT');
       return answer;
     };

@@ -47,7 +47,7 @@ test('the worker runs what was committed, with the trace but not the meta', () =
 test('failures, timeouts and a handler that ends its process cost only their own jobs', () =>
   withHandlers({}, async (session) => {
     await session.query(`
-      SELECT journal.define_effect('e', 'log', 'handle', max_attempts => 2, timeout => '300ms');
+      SELECT journal.define_effect('e', 'log', 'handle', max_attempts => 2, timeout => '700ms');
       SELECT put('a', 'x', 'x'), put('fail', 'fail'), put('b', 'x'), put('kill', 'kill'),
              put('c', 'x'), put('hang', 'hang'), put('stubborn', 'stubborn'), put('d', 'x')`);
     await untilOnlyDeadJobs(session);
@@ -83,7 +83,7 @@ test('a last attempt that loses its process is settled at once, and its neighbou
   }));
 
 test('drain keeps order, reports, traces and can be cancelled', () =>
-  withHandlers(BY_HAND, async (session) => {
+  withHandlers(BY_HAND, async (session, cluster) => {
     await session.query(`
       SELECT journal.define_effect('e', 'log', 'handle', ordered => true);
       SELECT put('a', 'x', 'x', 'fail', 'x'), put('b', 'x', 'x'), journal.pause('e')`);
@@ -104,10 +104,12 @@ test('drain keeps order, reports, traces and can be cancelled', () =>
       /job of e for log a version 3, attempt 2: running/,
     );
 
-    await session.query(`SELECT put('c', 'x', 'hang', 'x'); SET statement_timeout = '500ms'`);
-    await assert.rejects(drain(session), { code: '57014' });
-    await session.query(`RESET statement_timeout; DELETE FROM faults;
-      SELECT journal.retry(job_id) FROM journal.jobs`);
+    await session.query(`SELECT put('c', 'x', 'hang', 'x')`);
+    const cancelled = assert.rejects(drain(session), { code: '57014' });
+    const sleeper = await untilWaiting(await cluster.connect(), `wait_event = 'PgSleep'`);
+    await cluster.sql('SELECT pg_cancel_backend($1)', [sleeper]);
+    await cancelled;
+    await session.query('DELETE FROM faults; SELECT journal.retry(job_id) FROM journal.jobs');
     await drain(session);
     assert.deepEqual((await handledInTurn(session)).slice(6), ['c.1', 'c.2', 'c.3']);
   }));
@@ -158,7 +160,7 @@ test('a handler that goes away fails alone, and a slow one holds up no other', (
     await session.query(`
       CREATE FUNCTION gone(journal.event, uuid) RETURNS void LANGUAGE sql AS '';
       SELECT journal.define_effect('gone', 'log', 'gone', types => '{x}', max_attempts => 1);
-      SELECT journal.define_effect('slow', 'log', 'handle', types => '{hang}');
+      SELECT journal.define_effect('slow', 'log', 'handle', types => '{hang}', timeout => '1h');
       SELECT journal.define_effect('fine', 'log', 'handle', types => '{x}');
       ALTER EVENT TRIGGER journal_before_ddl DISABLE;
       DROP FUNCTION gone;

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { eventually, root, sleep, withCluster } from '../lib/index.mjs';
+import { eventually, root, sleep, untilBlocked, withCluster } from '../lib/index.mjs';
 
 const SCHEMA = `\\i ${root}/test/fixtures/orders.sql
   CREATE FUNCTION tick(input jsonb) RETURNS jsonb LANGUAGE sql
@@ -85,13 +85,13 @@ test('a snapshot older than the first use gets 40001, and applies nothing', () =
   }));
 
 test('removing expired keys holds no one up, and the worker removes the last', () =>
-  withCluster({ settings: { lock_timeout: '2s' } }, async (cluster) => {
+  withCluster({ settings: { lock_timeout: '10s', 'journal.workers': 'off' } }, async (cluster) => {
     await cluster.psql(SCHEMA);
     const [first, sweeper, other] = await cluster.connectMany(3);
     const append = CALLS[1][1];
     const stored = () => first.value('SELECT count(*)::integer FROM journal_private.answers');
     for (const session of [first, sweeper, other]) {
-      await session.query(`SET journal.idempotency_ttl = '1s'; SET journal.workers = off`);
+      await session.query(`SET journal.idempotency_ttl = '1s'`);
     }
     await first.query(append, ['a', 'key']);
     await sleep(1050);
@@ -101,6 +101,7 @@ test('removing expired keys holds no one up, and the worker removes the last', (
     await sweeper.query('COMMIT');
     assert.equal(await stored(), 2);
 
+    await cluster.sql('ALTER DATABASE postgres SET journal.workers = on');
     await cluster.sql(`SELECT journal.version('log', 'a')`);
     await eventually(async () => (await stored()) === 0);
   }));
@@ -112,15 +113,18 @@ test('retries let optimistic commands all succeed, and journal.trace tells of th
       DECLARE
         seen constant bigint := journal.version('log', 'hot');
       BEGIN
-        PERFORM pg_sleep(0.002);
         RETURN to_jsonb(journal.append('log', 'hot', 'Counted', expected_version => seen));
       END $$;
       SELECT journal.define_command('next', 'next', retries => 50)`);
-    const sessions = await cluster.connectMany(8);
+    const [holder, ...sessions] = await cluster.connectMany(9);
     const run = `SELECT journal.run('next', idempotency_key => pg_backend_pid()::text)`;
     await Promise.all(sessions.map((session) => session.query('SET journal.trace = on')));
-    const versions = await Promise.all(sessions.map((session) => session.value(run)));
-    assert.deepEqual(versions.sort(), [1, 2, 3, 4, 5, 6, 7, 8]);
+    // All have seen version 0 before any writes.
+    await holder.query(`BEGIN; SELECT journal.lock('log', 'hot')`);
+    const versions = Promise.all(sessions.map((session) => session.value(run)));
+    await untilBlocked(holder, ...sessions);
+    await holder.query('COMMIT');
+    assert.deepEqual((await versions).sort(), [1, 2, 3, 4, 5, 6, 7, 8]);
 
     await sessions[0].query(run);
     const told = sessions.flatMap(({ notices }) => notices.map((n) => n.message ?? n)).join('\n');

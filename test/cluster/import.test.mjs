@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { test } from 'node:test';
 import { installPeers } from '../lib/bench.mjs';
-import { eventually, root, withCluster } from '../lib/index.mjs';
+import { root, untilBlocked, withCluster } from '../lib/index.mjs';
 
 const FIXTURE = `\\i ${root}/test/fixtures/orders.sql\n`;
 
@@ -60,18 +60,13 @@ test('two imports of one source, beside writers, bring each event in once', () =
     const [one, two, blocker, writer, late] = await cluster.connectMany(5);
     await blocker.query(`BEGIN; SELECT journal.lock('order', '250')`);
     const imports = [one, two].map((session) => session.value(`SELECT journal.import('source')`));
-    const waiting = (count) =>
-      eventually(
-        async () =>
-          (await writer.value('SELECT count(*) FROM pg_locks WHERE NOT granted')) === count,
-      );
-    await waiting('2');
+    await untilBlocked(writer, one, two);
 
     assert.equal(await writer.value(`SELECT journal.append('order', 'live', 'Noted')`), '2');
     const feed = `SELECT count(*) FROM journal.events WHERE seq > 0`;
     assert.equal(await writer.value(feed), '1');
     const appended = late.value(`SELECT journal.append('order', '1', 'Paid')`);
-    await waiting('3');
+    await untilBlocked(writer, late);
     await blocker.query('COMMIT');
 
     assert.deepEqual((await Promise.all(imports)).sort(), ['0', '5000']);
@@ -89,9 +84,11 @@ test('a cancelled import leaves nothing, and the session goes on', () =>
     await cluster.psql(`${FIXTURE} ${orders('source', 500, 5000)}`);
     const [session, blocker] = await cluster.connectMany(2);
     await blocker.query(`BEGIN; SELECT journal.lock('order', '400')`);
-    await session.query(`SET statement_timeout = '300ms'`);
-    await assert.rejects(session.query(`SELECT journal.import('source')`), { code: '57014' });
+    const importing = session.query(`SELECT journal.import('source')`);
+    const cancelled = assert.rejects(importing, { code: '57014' });
+    await untilBlocked(blocker, session);
+    await blocker.query('SELECT pg_cancel_backend($1)', [session.processID]);
+    await cancelled;
     await blocker.query('COMMIT');
-    await session.query('RESET statement_timeout');
     assert.equal(await session.value(`SELECT journal.import('source')`), '5000');
   }));

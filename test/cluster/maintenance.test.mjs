@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { assertFilesSound, assertSound, Load, openBank } from '../lib/bank.mjs';
-import { scratchFolder, seededRandom, withCluster } from '../lib/index.mjs';
+import { eventually, scratchFolder, seededRandom, withCluster } from '../lib/index.mjs';
 
 /** Runs `body` beside three writers and a consumer, none of which may fail. */
 async function underLoad(cluster, load, body) {
@@ -39,7 +39,9 @@ test('indexes are built and rebuilt, and tables vacuumed and dumped, beside writ
         ...['accounts', 'account_events', 'log_events'].map((table) => `VACUUM FULL ${table}`),
         ...['jobs', 'answers', 'gates'].map((table) => `VACUUM FULL journal_private.${table}`),
       ]) {
+        const goal = load.acknowledged.size + 2;
         await admin.query(command);
+        await eventually(() => load.acknowledged.size >= goal, { interval: 2 });
       }
       await cluster.tool('pg_dump', ['-Fd', '-j2', '--no-sync', '-f', file]);
     });

@@ -1,7 +1,7 @@
 // Each migration works or is refused by name, while another session has the definitions cached.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { eventually, startCluster } from '../lib/index.mjs';
+import { eventually, startCluster, untilBlocked } from '../lib/index.mjs';
 
 let cluster;
 before(async () => {
@@ -157,7 +157,7 @@ test('partitions come and go empty, or by surgery', async () => {
 
   await other.query(`BEGIN; SELECT journal.append('thing', 'late', 'Made')`);
   const drop = assert.rejects(admin.query('DROP TABLE rest'), { code: 'JN015' });
-  await eventually(() => other.value('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted'));
+  await untilBlocked(other, admin);
   await other.query('COMMIT');
   await drop;
 
@@ -174,13 +174,11 @@ test('partitions come and go empty, or by surgery', async () => {
 
 test('a new owner waits for a writer that waits for the table', async () => {
   const { admin, other, keeper, works } = await database('owners');
-  const waiting = (count) =>
-    eventually(() => keeper.value(`SELECT count(*) = ${count} FROM pg_locks WHERE NOT granted`));
   await keeper.query('BEGIN; TABLE keyed');
   const alter = admin.query('ALTER TABLE keyed OWNER TO heir');
-  await waiting(1);
+  await untilBlocked(keeper, admin);
   const write = other.query(`SELECT journal.append('key', 'a', 'Made')`);
-  await waiting(2);
+  await untilBlocked(keeper, other);
   await Promise.all([keeper.query('COMMIT'), alter, write]);
 
   await works('REASSIGN OWNED BY keeper TO heir; DROP OWNED BY keeper');

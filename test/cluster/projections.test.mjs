@@ -2,7 +2,14 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, before, test } from 'node:test';
-import { eventually, root, seededRandom, sleep, startCluster } from '../lib/index.mjs';
+import {
+  eventually,
+  root,
+  seededRandom,
+  sleep,
+  startCluster,
+  untilBlocked,
+} from '../lib/index.mjs';
 
 const fixture = fs.readFileSync(`${root}/test/fixtures/counters.sql`, 'utf8');
 let cluster;
@@ -29,8 +36,6 @@ const scenario = (name, body) =>
 
 const status = (db) => db.row(`SELECT * FROM journal.projections WHERE name = 'tally'`);
 const counted = async (db) => Number(await db.value('SELECT n FROM counter'));
-const isBlocked = (db, session) =>
-  eventually(() => db.value(`SELECT pg_blocking_pids($1) <> '{}'`, [session.processID]));
 
 async function assertExact(db) {
   assert.equal(await db.value(`SELECT journal.wait_for('tally', '60s')`), true);
@@ -165,7 +170,7 @@ scenario('an open writer delays a definition, and not the other writers', async 
   await definer.query(`SET lock_timeout = 20`);
   await assert.rejects(definer.query(`SELECT define('inline')`), { code: '55P03' });
   const defined = definer.query(`RESET lock_timeout; SELECT define('inline')`);
-  await isBlocked(db, definer);
+  await untilBlocked(db, definer);
   await db.query(`SELECT fill('quick', 1)`);
   await eventually(() =>
     db.value(`SELECT wait_event = 'virtualxid' FROM pg_stat_activity WHERE pid = $1`, [
@@ -236,7 +241,7 @@ scenario('async waits for a late commit, also of another kind', async (db) => {
   for (const kind of ['log', 'other']) {
     const before = await counted(db);
     await late.query(`BEGIN; SELECT journal.append('${kind}', 'late', 'X')`);
-    assert.equal(await late.value(`SELECT journal.wait_for('tally')`), true);
+    assert.equal(await late.value(`SELECT journal.wait_for('tally', '60s')`), true);
     await db.query(`SELECT fill('early', 1)`);
     assert.equal(await db.value(`SELECT journal.wait_for('tally', '100ms')`), false);
     assert.equal(await counted(db), before);

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { eventually, seededRandom, withCluster } from '../lib/index.mjs';
+import { eventually, seededRandom, untilBlocked, withCluster } from '../lib/index.mjs';
 
 // `slowly` waits for advisory lock 1, which lets a test stop a long call in the middle.
 const schema = `
@@ -27,9 +27,6 @@ const withCounters = (body, options = {}) =>
     await cluster.sql(schema);
     await body(cluster, await cluster.connect());
   });
-
-const waitsForLock = (watcher, session) =>
-  eventually(() => watcher.value(`SELECT pg_blocking_pids(${session.processID}) <> '{}'`));
 
 test('the answer is the same whether the histories fit in memory or not', () =>
   withCounters(async (cluster, session) => {
@@ -117,7 +114,7 @@ test('repair_all holds no row while it waits for a writer, and a cancel keeps wh
       code: '57014',
     });
     await eventually(async () => (await watcher.rows(problems)).length === 5);
-    await waitsForLock(watcher, session);
+    await untilBlocked(watcher, session);
     assert.deepEqual(
       await watcher.rows('SELECT operation, phase, done, total FROM journal.progress'),
       [{ operation: 'repair_all', phase: 'repairing rows', done: '5', total: '10' }],
@@ -149,7 +146,7 @@ test('a standby verifies, shows progress to those who may see it, and takes a ca
 
       await admin.query('SELECT pg_advisory_lock(1)');
       const cancelled = assert.rejects(reader.query(problems), { code: '57014' });
-      await waitsForLock(admin, reader);
+      await untilBlocked(admin, reader);
       const shown = [
         {
           pid: reader.processID,
@@ -168,8 +165,8 @@ test('a standby verifies, shows progress to those who may see it, and takes a ca
 
       const ended = await connect('reader');
       const terminated = assert.rejects(ended.query(problems));
-      await waitsForLock(admin, ended);
-      await admin.query(`SELECT pg_terminate_backend(${ended.processID}, 5000)`);
+      await untilBlocked(admin, ended);
+      await admin.query(`SELECT pg_terminate_backend(${ended.processID}, 60000)`);
       await terminated;
       assert.deepEqual(await admin.rows(progress), []);
 

@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { after, before, test } from 'node:test';
 import { z } from 'zod';
 import { eventually, startCluster } from '../lib/index.mjs';
+import { privateKilobytes } from '../lib/memory.mjs';
 
 let cluster, session;
 before(async () => {
@@ -176,8 +177,7 @@ test(
     const compileMany = () =>
       fresh.query(`SELECT count(journal.validate(jsonb_build_object('pattern', '(?=a)' || n,
                    'propertyNames', '{"pattern": "b"}'::jsonb), '1')) FROM generate_series(1, 3000) n`);
-    const kilobytes = () =>
-      Number(readFileSync(`/proc/${fresh.processID}/status`, 'utf8').match(/RssAnon:\s*(\d+)/)[1]);
+    const kilobytes = () => privateKilobytes(fresh.processID);
     await compileMany();
     const start = kilobytes();
     await compileMany();

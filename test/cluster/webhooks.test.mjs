@@ -85,9 +85,12 @@ test('failures are recorded without the reply, and tried again', () => {
     gone: answers.hangUp,
   };
   return withReceiver({ answer: ({ event }) => byId[event.entity_id] }, async (receiver) => {
-    const options = `, max_attempts => 2, timeout => '500ms'`;
-    const { append, jobs } = await hook('failing', { ...receiver, options });
-    for (const id of Object.keys(byId)) await append(id);
+    // Only the request that gets no answer has a timeout that a slow machine could overrun.
+    const within = (timeout) =>
+      hook(timeout, { ...receiver, options: `, max_attempts => 2, timeout => '${timeout}'` });
+    const [patient, hasty] = [await within('10min'), await within('300ms')];
+    for (const id of Object.keys(byId)) await (id === 'silence' ? hasty : patient).append(id);
+    const jobs = async () => [...(await patient.jobs()), ...(await hasty.jobs())];
     await eventually(async () => (await jobs()).every((job) => job.state === 'dead'));
 
     const errors = Object.fromEntries((await jobs()).map((j) => [j.entity_id, j.last_error]));
@@ -117,7 +120,10 @@ test('Retry-After is honoured, as seconds or a date, up to a day', () => {
   return withReceiver({ answer }, async (receiver) => {
     const { append, jobs } = await hook('limited', receiver);
     for (const id of Object.keys(waits)) await append(id);
-    await eventually(async () => (await jobs()).length === 2);
+    await eventually(async () => {
+      const left = await jobs();
+      return left.length === 2 && left.every((job) => job.last_error === 'HTTP 429');
+    });
     const [first, second] = receiver.requests.filter(({ event }) => event.entity_id === 'soon');
     assert.ok(second.at - first.at >= 990);
     const hours = (await jobs()).map((j) => [
@@ -141,6 +147,9 @@ test('a silent endpoint holds up nothing, and no transaction waits for it', () =
     assert.equal(receiver.requests.at(-1).headers['webhook-signature'], undefined);
     const idle = 'SELECT xact_start IS NULL FROM pg_stat_activity WHERE pid = $1';
     await eventually(async () => db.value(idle, [await supervisor()]));
+    // It waits until every process, of any database, has taken a signal.
+    await db.query('CREATE DATABASE passing');
+    await db.query('DROP DATABASE passing');
     await db.query(`SELECT journal.drop_effect('silent')`);
   });
 });
@@ -182,6 +191,8 @@ test('certificates and their names are checked', async () => {
   const trust = async ({ file }) => {
     await db.query(`ALTER SYSTEM SET journal.webhook_ca_file = '${file}'`);
     await db.query('SELECT pg_reload_conf()');
+    const shown = 'SHOW journal.webhook_ca_file';
+    await eventually(async () => (await db.value(shown)) === file);
   };
   const options = ', max_attempts => 100';
   const [right, wrong] = await Promise.all([selfSigned(), selfSigned('127.0.0.2')]);

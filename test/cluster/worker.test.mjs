@@ -3,10 +3,13 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { eventually, sleep, withCluster } from '../lib/index.mjs';
 
+// A job of type Quick waits while advisory lock 1 is held, and if its data says so, for a restart.
 const SCHEMA = `
   CREATE TABLE done (id text);
-  CREATE FUNCTION note(event journal.event, job uuid) RETURNS void LANGUAGE sql
-    AS 'INSERT INTO done VALUES (event.entity_id)';
+  CREATE FUNCTION note(event journal.event, job uuid) RETURNS void LANGUAGE sql AS $$
+    SELECT pg_advisory_xact_lock_shared(1);
+    SELECT pg_sleep(600) WHERE event.data ? 'restart' AND pg_postmaster_start_time() < event.recorded_at;
+    INSERT INTO done VALUES (event.entity_id) $$;
   CREATE FUNCTION stall(event journal.event, job uuid) RETURNS void LANGUAGE sql
     AS 'SELECT pg_sleep(600)';
   SELECT journal.define_stream('task', any_type => true);
@@ -52,26 +55,26 @@ describe('the worker', { concurrency: 4 }, () => {
         const admin = await cluster.connect();
         let db = await prepare(cluster, 'ours');
         await runsJob(db, 'first');
-        const occupyAndLeave = async (database) => {
-          if (busy) await stall(db, database);
-          await db.end();
-        };
+        if (busy) await stall(db, 'ours');
         await admin.query('CREATE DATABASE other');
         await admin.query('DROP DATABASE other');
 
         await append(db, 'later', 'Quick', { in: '1s' });
-        await occupyAndLeave('ours');
+        await db.end();
         await admin.query('CREATE DATABASE copy TEMPLATE ours');
         await eventually(async () => (await processes(admin, 'ours')).length > 0);
         await admin.query('ALTER DATABASE ours RENAME TO renamed');
         db = await cluster.connect({ database: 'renamed' });
         await eventually(() => isDone(db, 'later'));
 
-        await occupyAndLeave('renamed');
+        if (busy) await stall(db, 'renamed');
+        await db.end();
+        const start = cluster.log().length;
         await admin.query(`DROP DATABASE renamed ${busy ? '' : 'WITH (FORCE)'}`);
         // A supervisor and a runner may each try once. A restart loop would try every second.
         await sleep(3500);
-        assert.ok((cluster.log().match(/FATAL: +database .* does not exist/g) ?? []).length <= 2);
+        const log = cluster.log().slice(start);
+        assert.ok((log.match(/FATAL: +database .* does not exist/g) ?? []).length <= 2, log);
       }));
   }
 
@@ -79,6 +82,7 @@ describe('the worker', { concurrency: 4 }, () => {
     withCluster({}, async (cluster) => {
       const db = await prepare(cluster);
       await db.query(`SELECT journal.append('task', n, 'Quick') FROM generate_series(1, 3000) n`);
+      await eventually(() => db.value('SELECT true FROM done'), { interval: 2 });
       await db.query('DROP EXTENSION journal CASCADE; DROP TABLE done');
       await allGone(db);
       await db.query(`CREATE EXTENSION journal; ${SCHEMA}`);
@@ -101,12 +105,15 @@ describe('the worker', { concurrency: 4 }, () => {
       await runsJob(db, 'beside');
       assert.equal((await status(db)).runners, 2);
 
-      await append(db, 'after a kill', 'Quick', { in: '300ms' });
+      await db.query('SELECT pg_advisory_lock(1)');
+      await append(db, 'after a kill');
       for (const { pid } of await processes(db))
-        await db.query(`SELECT pg_terminate_backend(${pid})`);
+        await db.query(`SELECT pg_terminate_backend(${pid}, 60000)`);
+      await db.query('SELECT pg_advisory_unlock(1)');
       await eventually(() => isDone(db, 'after a kill'));
 
-      await append(db, 'after a crash', 'Quick', { in: '300ms' });
+      await db.query('SELECT pg_advisory_lock(1)');
+      await append(db, 'after a crash');
       process.kill(await eventually(async () => (await status(db)).worker_pid), 'SIGKILL');
       await eventually(() => /reinitializing/.test(cluster.log()));
       await cluster.ready();
@@ -129,7 +136,7 @@ describe('the worker', { concurrency: 4 }, () => {
       let db = await cluster.connect();
       await eventually(async () => (await status(db)).worker === 'stopped');
       await db.query(`${SCHEMA} CREATE TABLE unrelated ()`);
-      await append(db, 'on demand', 'Quick', { in: '500ms' });
+      await append(db, 'on demand', 'Quick', { restart: true });
       await cluster.restart('fast');
       db = await cluster.connect();
       await sleep(300);
@@ -139,7 +146,7 @@ describe('the worker', { concurrency: 4 }, () => {
 
       await db.query('CREATE DATABASE plain');
       await db.query('SET journal.workers = off');
-      await append(db, 'at boot', 'Quick', { in: '500ms' });
+      await append(db, 'at boot', 'Quick', { restart: true });
       await cluster.restart('fast', { shared_preload_libraries: 'journal' });
       db = await cluster.connect();
       await eventually(() => isDone(db, 'at boot'));
@@ -241,7 +248,7 @@ describe('the worker', { concurrency: 4 }, () => {
 
   test('starts on a standby only once it is promoted', () =>
     withCluster({ settings: { shared_preload_libraries: 'journal' } }, async (cluster) => {
-      await append(await prepare(cluster), 'later', 'Quick', { in: '2s' });
+      await append(await prepare(cluster), 'later', 'Quick', { restart: true });
       const standby = await cluster.standby();
       try {
         const db = await standby.connect();

@@ -14,6 +14,14 @@ const STOP_SIGNALS = { fast: 'SIGINT', immediate: 'SIGQUIT' };
 
 /** A node-postgres client with shorthands. As ever there, bigint and numeric arrive as strings. */
 class Session extends pg.Client {
+  /** The server sends an error before it rolls back, so one more round trip waits for that. */
+  query(sql, values) {
+    return super.query(sql, values).catch(async (error) => {
+      await super.query('').catch(() => {});
+      throw error;
+    });
+  }
+
   /** The rows of a statement, or of the last of several. */
   async rows(sql, values) {
     return [await this.query(sql, values)].flat().at(-1).rows;
@@ -53,6 +61,15 @@ async function freePort() {
   const { port } = server.address();
   await once(server.close(), 'close');
   return port;
+}
+
+/** Another process may take the port between its choice and the server's start. */
+async function startOnFreePort(cluster, tries = 3) {
+  cluster.port = await freePort();
+  return cluster.start({ listen_addresses: '127.0.0.1' }).catch((error) => {
+    if (tries === 1 || !/could not bind/.test(error.message)) throw error;
+    return startOnFreePort(cluster, tries - 1);
+  });
 }
 
 function initdb(bindir, data, options = []) {
@@ -253,10 +270,10 @@ export class Cluster {
  * `tcp` also listens on a free loopback port; `bindir` comes from `stageInstallation`.
  */
 export async function startCluster({ extension = true, tcp, initdb: options, ...rest } = {}) {
-  const cluster = new Cluster({ ...rest, port: tcp ? await freePort() : undefined });
+  const cluster = new Cluster(rest);
   if (options || rest.bindir) await initdb(cluster.bindir, cluster.data, options);
   else await run('cp', ['-a', await templateData(), cluster.data]);
-  await cluster.start(tcp && { listen_addresses: '127.0.0.1' });
+  await (tcp ? startOnFreePort(cluster) : cluster.start());
   if (extension) await cluster.sql('CREATE EXTENSION journal');
   return cluster;
 }

@@ -42,6 +42,7 @@ export async function handleUnderFire(cluster, rounds) {
   for (let round = 0; round < rounds; round++) {
     const [killer, ...writers] = await cluster.connectMany(4);
     let isOn = true;
+    let writes = 0;
     const write = async (writer, choices) => {
       while (isOn) {
         const types = `'{${Array(choices.int(1, 5)).fill('x')}}'`;
@@ -52,11 +53,14 @@ export async function handleUnderFire(cluster, rounds) {
         await writer.query(
           `BEGIN; SELECT ${append}; ${choices.chance(0.2) ? 'ROLLBACK' : 'COMMIT'}`,
         );
+        writes++;
       }
     };
     const writing = Promise.allSettled(writers.map((writer) => write(writer, random.fork())));
     for (let kills = 0; kills < 4; kills++) {
+      const goal = writes + 10;
       await sleep(random.int(20, 150));
+      await eventually(() => writes >= goal);
       await killer.query(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
                           WHERE backend_type LIKE 'journal%' AND (backend_xid IS NOT NULL OR random() < 0.1)`);
     }

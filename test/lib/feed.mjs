@@ -1,7 +1,7 @@
 // Unruly writers, and readers of the feed whose findings are compared with what was committed.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { seededRandom, sleep, withCluster } from './index.mjs';
+import { eventually, seededRandom, sleep, withCluster } from './index.mjs';
 
 export const KINDS = `
   CREATE TABLE counters (id text PRIMARY KEY, n integer NOT NULL DEFAULT 0, version integer);
@@ -130,7 +130,8 @@ export function soakTest({ seed, transactions }) {
       );
       const naive = new Follower({ source: 'no_horizon' });
 
-      const writing = write(cluster, random, transactions);
+      const committed = [];
+      const writing = write(cluster, random, transactions, committed);
       await Promise.all([
         ...[...followers, naive].map(async (follower) => {
           const session = await cluster.connect();
@@ -141,12 +142,20 @@ export function soakTest({ seed, transactions }) {
           const session = await cluster.connect();
           await readDuring(writing, () => consume(session, own, partition));
         }),
-        sleep(300).then(() => cluster.sql(`CALL journal.rebuild('p')`)),
+        eventually(() => committed.length > 200, { interval: 2 }).then(() =>
+          cluster.sql(`CALL journal.rebuild('p')`),
+        ),
       ]);
 
-      const committed = await writing;
+      await writing;
       for (const follower of followers) assertComplete(follower.events, committed);
       assertComplete(await cluster.sql('SELECT * FROM handled ORDER BY turn'), committed);
+      const session = await cluster.connect();
+      assert.ok(await session.value(`SELECT journal.wait_for('p', '60s')`));
+      assert.deepEqual(
+        await session.column('SELECT token FROM projected ORDER BY 1'),
+        await session.column(`SELECT (data->'token')::int FROM log_events ORDER BY 1`),
+      );
       assert.ok(naive.events.length < committed.length, 'raw_seq as a cursor misses events');
     }));
 }

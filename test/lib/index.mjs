@@ -29,6 +29,19 @@ export async function eventually(probe, { timeout = 20_000, interval = 20 } = {}
   }
 }
 
+/** Waits until each of `sessions` waits for a lock. */
+export async function untilBlocked(observer, ...sessions) {
+  for (const { processID } of sessions) {
+    await eventually(() => observer.value(`SELECT pg_blocking_pids($1) <> '{}'`, [processID]));
+  }
+}
+
+/** Waits until `session` has no lock. An idle backend takes one briefly to refresh its caches. */
+export const untilUnlocked = (observer, { processID }) =>
+  eventually(() =>
+    observer.value('SELECT NOT EXISTS (SELECT FROM pg_locks WHERE pid = $1)', [processID]),
+  );
+
 /** `{path, skip}` for a file of test data. `skip` is false, or the reason to skip a test. */
 export function testData(name) {
   const file = path.resolve(root, process.env.JOURNAL_DATA ?? '../shared/data', name);

@@ -70,9 +70,13 @@ SELECT ok(done(job('mail', 'b')));
 SELECT is(jobs_of('mail'), 'a.1 running');
 SELECT ok(journal.extend(:'first_id', 1, '1 hour'));
 SELECT ok((job('mail', 'a')).run_at > now() + '59 min', 'extend moves the end of the lease');
+SELECT is(current_setting('journal.retry_delay'), '1s');
+SET journal.retry_delay = '20min';
+SELECT now() AS before_failure \gset
 SELECT ok(failed(job('mail', 'a')));
-SELECT ok(state = 'waiting' AND last_error = 'no luck' AND run_at BETWEEN now() + '0.4s' AND clock_timestamp() + '1s',
-  'a failure waits half a second to a second') FROM job('mail', 'a');
+SELECT ok(state = 'waiting' AND last_error = 'no luck'
+  AND run_at BETWEEN timestamptz :'before_failure' + '10min' AND now() + '20min',
+  'a failure waits from half of the delay to all of it') FROM job('mail', 'a');
 SELECT ok(NOT journal.ack(:'first_id', 1), 'one answer for each attempt');
 SELECT is(take('mail'), '');
 SELECT ok(journal.retry(:'first_id'));

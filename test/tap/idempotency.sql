@@ -1,3 +1,5 @@
+-- The worker would remove expired keys too.
+SET journal.workers = off;
 \i test/fixtures/orders.sql
 SELECT no_plan();
 
