@@ -1,8 +1,7 @@
 // The Python and Java examples, and what each driver makes of the journal's arguments.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import { test } from 'node:test';
-import { root, run, withCluster } from '../lib/index.mjs';
+import { readSource, root, run, withCluster } from '../lib/index.mjs';
 
 // A double cannot hold the odd numbers from here on.
 const START = 2n ** 53n;
@@ -22,7 +21,7 @@ const drivers = [
 
 const withOrders = (body) =>
   withCluster({ tcp: true }, async (cluster) => {
-    await cluster.psql(`${fs.readFileSync(`${root}/examples/python/schema.sql`)}
+    await cluster.psql(`${readSource('examples/python/schema.sql')}
       SELECT setval('journal_private.seq', ${START});
       SELECT journal.define_stream('log', any_type => true);
       SELECT journal.define_effect('outside', 'log');

@@ -1,9 +1,8 @@
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import { test } from 'node:test';
-import { eventually, root, untilBlocked, withCluster } from '../lib/index.mjs';
+import { eventually, readSource, untilBlocked, withCluster } from '../lib/index.mjs';
 
-const people = fs.readFileSync(`${root}/test/fixtures/people.sql`, 'utf8');
+const people = readSource('test/fixtures/people.sql');
 
 const withPeople = (settings, body) =>
   withCluster({ settings }, async (cluster) => {

@@ -22,8 +22,7 @@ async function followWriters(cluster, follower, random, committed) {
 function withStandby(body) {
   return withCluster({}, async (primary) => {
     await primary.sql(KINDS);
-    const standby = await primary.standby();
-    await body(primary, standby).finally(() => standby.destroy());
+    await primary.withStandby((standby) => body(primary, standby));
   });
 }
 

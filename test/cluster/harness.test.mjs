@@ -22,17 +22,14 @@ test('an immediate stop needs recovery, and a destroyed cluster is gone', async 
 
 test('a standby follows its primary and takes writes once promoted', () =>
   withCluster({}, async (primary) => {
-    const standby = await primary.standby();
-    try {
+    await primary.withStandby(async (standby) => {
       await primary.sql('CREATE TABLE t AS SELECT 1 AS n');
       await standby.catchUp(primary);
       const session = await standby.connect();
       await assert.rejects(session.query('INSERT INTO t VALUES (2)'), { code: '25006' });
       await standby.promote();
       assert.deepEqual(await session.column('INSERT INTO t VALUES (2); TABLE t'), [1, 2]);
-    } finally {
-      await standby.destroy();
-    }
+    });
   }));
 
 test('a seed repeats its choices, and they cover the range', () => {

@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import { test } from 'node:test';
 import { installPeers } from '../lib/bench.mjs';
-import { root, untilBlocked, withCluster } from '../lib/index.mjs';
+import { readSource, root, untilBlocked, withCluster } from '../lib/index.mjs';
 
 const FIXTURE = `\\i ${root}/test/fixtures/orders.sql\n`;
 
@@ -30,7 +29,7 @@ test('a Message DB store moves in by the documented recipe', () =>
     await write(slow, 'account-1');
     await slow.query('COMMIT');
 
-    const recipe = /```pgsql\n(.*?)```/s.exec(fs.readFileSync(`${root}/docs/import.md`, 'utf8'))[1];
+    const recipe = /```pgsql\n(.*?)```/s.exec(readSource('docs/import.md'))[1];
     assert.match(await cluster.psql(recipe), /102$/);
     await write(old, 'user-1+2');
     assert.equal(await cluster.psql(`SELECT journal.import('old_messages')`), '1');

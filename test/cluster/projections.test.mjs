@@ -1,17 +1,16 @@
 // Projections beside live writers, in the worker, and across interruptions and restores.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import { after, before, test } from 'node:test';
 import {
   eventually,
-  root,
+  readSource,
   seededRandom,
   sleep,
   startCluster,
   untilBlocked,
 } from '../lib/index.mjs';
 
-const fixture = fs.readFileSync(`${root}/test/fixtures/counters.sql`, 'utf8');
+const fixture = readSource('test/fixtures/counters.sql');
 let cluster;
 let databases = 0;
 before(async () => (cluster = await startCluster({ settings: { max_worker_processes: 32 } })));

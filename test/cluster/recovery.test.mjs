@@ -137,8 +137,7 @@ test('a standby verifies, shows progress to those who may see it, and takes a ca
       CREATE ROLE reader LOGIN; CREATE ROLE other LOGIN; CREATE ROLE monitor LOGIN IN ROLE pg_read_all_stats;
       GRANT SELECT ON counters TO reader, other;
       ${surgery(`UPDATE counter_events SET data = '{"by": 0}' WHERE entity_id = 'c2' AND version = 2`)}`);
-    const standby = await cluster.standby();
-    try {
+    await cluster.withStandby(async (standby) => {
       await standby.catchUp(cluster);
       const connect = (user) => standby.connect({ user });
       const [admin, reader] = [await standby.connect(), await connect('reader')];
@@ -174,7 +173,5 @@ test('a standby verifies, shows progress to those who may see it, and takes a ca
       assert.deepEqual(await reader.rows(problems), [
         { entity_id: 'c2', problem: 'REPLAY_FAILED' },
       ]);
-    } finally {
-      await standby.destroy();
-    }
+    });
   }));

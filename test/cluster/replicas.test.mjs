@@ -1,10 +1,9 @@
 // A second server: a physical standby for reads, and a logical replica that takes over.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import { test } from 'node:test';
-import { eventually, root, withCluster } from '../lib/index.mjs';
+import { eventually, readSource, withCluster } from '../lib/index.mjs';
 
-const schema = `${fs.readFileSync(`${root}/test/fixtures/orders.sql`)}
+const schema = `${readSource('test/fixtures/orders.sql')}
   CREATE TABLE handled (by text, seq bigint, PRIMARY KEY (by, seq));
   CREATE FUNCTION inline(e journal.event) RETURNS void LANGUAGE sql AS $$ INSERT INTO handled VALUES ('inline', e.seq) $$;
   CREATE FUNCTION async(e journal.event) RETURNS void LANGUAGE sql AS $$ INSERT INTO handled VALUES ('async', e.seq) $$;
@@ -30,8 +29,7 @@ test('a standby serves the feed, replay and verify', () =>
   withCluster({}, async (primary) => {
     const [db, late] = await primary.connectMany(2);
     await db.query(`${schema}; SELECT place('a'), journal.append('order', 'a', 'Paid')`);
-    const standby = await primary.standby();
-    try {
+    await primary.withStandby(async (standby) => {
       const reader = await standby.connect();
       await late.query(`BEGIN; SELECT place('late')`);
       await db.query(`SELECT place('early')`);
@@ -68,9 +66,7 @@ test('a standby serves the feed, replay and verify', () =>
       ]) {
         await assert.rejects(reader.query(`SELECT ${call}`), { code: '25006' }, call);
       }
-    } finally {
-      await standby.destroy();
-    }
+    });
   }));
 
 function withPair(body) {

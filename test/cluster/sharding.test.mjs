@@ -1,22 +1,19 @@
 // examples/sharding: writes spread over two servers by PL/Proxy.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import { test } from 'node:test';
-import { root, withCluster } from '../lib/index.mjs';
-
-const read = (file) => fs.readFileSync(`${root}/${file}`, 'utf8');
+import { readSource, withCluster } from '../lib/index.mjs';
 
 async function exercise(shards) {
   const direct = await Promise.all(shards.map((shard) => shard.connect()));
   for (const db of direct) {
-    await db.query(`${read('test/fixtures/orders.sql')}
+    await db.query(`${readSource('test/fixtures/orders.sql')}
       CREATE FUNCTION pay(input jsonb) RETURNS jsonb LANGUAGE sql
       RETURN to_jsonb(journal.append('order', input->>'id', 'Paid'));
       SELECT journal.define_command('pay', 'pay')`);
   }
   const router = await shards[0].createDatabase('router', { extension: false });
   const args = shards.flatMap((shard, n) => ['-v', `shard${n}=${shard.conninfo()}`]);
-  await shards[0].psql(read('examples/sharding/router.sql'), { database: 'router', args });
+  await shards[0].psql(readSource('examples/sharding/router.sql'), { database: 'router', args });
 
   const cursors = ['0', '0'];
   const seen = [];

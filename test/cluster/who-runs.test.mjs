@@ -1,8 +1,7 @@
 // Whose rights a user's code gets, and what a caller's or an installer's settings can change.
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { after, before, test } from 'node:test';
-import { eventually, root, startCluster } from '../lib/index.mjs';
+import { eventually, readSource, startCluster } from '../lib/index.mjs';
 
 let cluster;
 before(async () => {
@@ -279,7 +278,7 @@ test("an installer's default privileges open and close nothing", async () => {
 for (const [name, page] of Object.entries({ readme: 'README.md', tutorial: 'docs/tutorial.md' })) {
   test(`the database's owner can follow ${page}`, async () => {
     await database(name);
-    const blocks = [...readFileSync(`${root}/${page}`, 'utf8').matchAll(/^```sql\n(.*?)^```/gms)];
+    const blocks = [...readSource(page).matchAll(/^```sql\n(.*?)^```/gms)];
     const script = blocks.map(([, sql]) => sql.replace(/^CREATE EXTENSION journal;/m, '')).join('');
     const { stderr } = await cluster.tool('psql', ['-X', '-U', 'keeper', '-d', name, '-f', '-'], {
       input: script,

@@ -249,15 +249,12 @@ describe('the worker', { concurrency: 4 }, () => {
   test('starts on a standby only once it is promoted', () =>
     withCluster({ settings: { shared_preload_libraries: 'journal' } }, async (cluster) => {
       await append(await prepare(cluster), 'later', 'Quick', { restart: true });
-      const standby = await cluster.standby();
-      try {
+      await cluster.withStandby(async (standby) => {
         const db = await standby.connect();
         assert.match((await status(db)).worker_problem, /recovery/);
         await cluster.stop();
         await standby.promote();
         await eventually(async () => (await processes(db)).length > 0 && isDone(db, 'later'));
-      } finally {
-        await standby.destroy();
-      }
+      });
     }));
 });

@@ -1,10 +1,9 @@
 // What the tests of backups and crashes share, over test/fixtures/bank.sql.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
-import { eventually, root, seededRandom, sleep, withCluster } from './index.mjs';
+import { eventually, readSource, seededRandom, sleep, withCluster } from './index.mjs';
 
 export const openBank = (cluster, database) =>
-  cluster.psql(fs.readFileSync(`${root}/test/fixtures/bank.sql`), { database });
+  cluster.psql(readSource('test/fixtures/bank.sql'), { database });
 
 /** Gives the command's answer. The token is also its idempotency key. */
 export const transfer = (session, from, to, token) =>

@@ -242,6 +242,12 @@ export class Cluster {
     return standby.start({ listen_addresses: '', ...settings });
   }
 
+  /** Runs `body(standby)` on a new standby and destroys that. */
+  async withStandby(body) {
+    const standby = await this.standby();
+    return body(standby).finally(() => standby.destroy());
+  }
+
   /** Waits until this standby has replayed all that `primary` has committed so far. */
   async catchUp(primary) {
     const [{ lsn }] = await primary.sql('SELECT pg_current_wal_lsn() AS lsn');

@@ -1,11 +1,10 @@
 // What the tests of effects share.
-import fs from 'node:fs';
-import { eventually, root, seededRandom, sleep, withCluster } from './index.mjs';
+import { eventually, readSource, seededRandom, sleep, withCluster } from './index.mjs';
 
 /** Runs `body(session, cluster)` over test/fixtures/handlers.sql, with retries that come soon. */
 export const withHandlers = (settings, body) =>
   withCluster({ settings: { 'journal.retry_delay': '5ms', ...settings } }, async (cluster) => {
-    await cluster.psql(fs.readFileSync(`${root}/test/fixtures/handlers.sql`));
+    await cluster.psql(readSource('test/fixtures/handlers.sql'));
     await body(await cluster.connect(), cluster);
   });
 

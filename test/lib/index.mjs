@@ -42,6 +42,9 @@ export const untilUnlocked = (observer, { processID }) =>
     observer.value('SELECT NOT EXISTS (SELECT FROM pg_locks WHERE pid = $1)', [processID]),
   );
 
+/** The text of a file, named from the top folder. */
+export const readSource = (file) => fs.readFileSync(`${root}/${file}`, 'utf8');
+
 /** `{path, skip}` for a file of test data. `skip` is false, or the reason to skip a test. */
 export function testData(name) {
   const file = path.resolve(root, process.env.JOURNAL_DATA ?? '../shared/data', name);
