@@ -98,10 +98,12 @@ test('every table and sequence is dumped and has rows here, or is known to need 
   );
 });
 
-test('a plain dump', async () => {
+test('a plain dump, then one with --clean', async () => {
   await cluster.sql('CREATE DATABASE plain');
-  await replay(await dump(), 'plain');
-  await assertGoesOn(cluster, 'plain');
+  for (const flags of [[], ['--clean']]) {
+    await replay(await dump(...flags), 'plain');
+    await assertGoesOn(cluster, 'plain');
+  }
 });
 
 test('a custom dump, restored by two processes, then again with --clean', async () => {

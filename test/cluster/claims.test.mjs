@@ -1,7 +1,7 @@
 // Jobs that the application claims, from several sessions at once.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { untilWaiting, withHandlers } from '../lib/effects.mjs';
+import { handledInTurn, untilWaiting, withHandlers } from '../lib/effects.mjs';
 import { seededRandom, sleep } from '../lib/index.mjs';
 
 const answer = (session, verb, job, more = '') =>
@@ -52,6 +52,47 @@ test('open claims skip each other, and one that rolls back leaves its jobs', () 
     assert.deepEqual(await take(other), [1, 2]);
     await other.query('SET default_transaction_read_only = on');
     await assert.rejects(take(other), { code: '25006' });
+  }));
+
+test("writes that share a transaction with their ack commit once, whoever's lease ran out", () =>
+  withHandlers({}, async (session, cluster) => {
+    const [slow, quick] = await cluster.connectMany(2);
+    await session.query(`SELECT journal.define_effect('e', 'log')`);
+    const claim = (holder, lease) => holder.row(`SELECT * FROM journal.claim('e', 1, $1)`, [lease]);
+    const work = (holder, job) =>
+      holder.query(`BEGIN; INSERT INTO handled (entity_id, version)
+                    VALUES ('${job.entity_id}', ${job.attempt})`);
+    const finish = async (holder, acking) => holder.query((await acking) ? 'COMMIT' : 'ROLLBACK');
+
+    for (const id of ['after', 'before', 'during']) {
+      await session.query(`SELECT put($1, 'x')`, [id]);
+      const lost = await claim(slow, '1 microsecond');
+      await work(slow, lost);
+      const taken = await claim(quick, '1h');
+      await work(quick, taken);
+      // The late answer comes before, during or after the new holder's.
+      if (id === 'before') await finish(slow, answer(slow, 'ack', lost));
+      const accepted = await answer(quick, 'ack', taken);
+      const late = id === 'during' && answer(slow, 'ack', lost);
+      await finish(quick, accepted);
+      if (id !== 'before') await finish(slow, late || answer(slow, 'ack', lost));
+    }
+
+    // An answer that nobody has overtaken counts, and while it is open nobody takes over.
+    await session.query(`SELECT put('unopposed', 'x')`);
+    const job = await claim(slow, '1 microsecond');
+    await work(slow, job);
+    const accepted = await answer(slow, 'ack', job);
+    assert.equal(await claim(quick, '1h'), undefined);
+    await finish(slow, accepted);
+
+    assert.deepEqual(await handledInTurn(session), [
+      'after.2',
+      'before.2',
+      'during.2',
+      'unopposed.1',
+    ]);
+    assert.deepEqual(await session.rows('TABLE journal.jobs'), []);
   }));
 
 for (const runAt of [null, `event.recorded_at + event.version % 3 * interval '10 ms'`]) {

@@ -82,6 +82,32 @@ test('a last attempt that loses its process is settled at once, and its neighbou
     ]);
   }));
 
+test('a job that is cut off by a crash is taken up in seconds, and dies of its last attempt', () =>
+  withHandlers({}, async (session, cluster) => {
+    await session.query(`
+      SELECT journal.define_effect('e', 'log', 'handle', max_attempts => 2, timeout => '1h');
+      SELECT put('a', 'hang')`);
+    for (const attempt of [1, 2]) {
+      await untilWaiting(session, `wait_event = 'PgSleep'`);
+      assert.equal(await session.value('SELECT attempt FROM journal.jobs'), attempt);
+      // Its commit sends the count of attempts to the disk.
+      await session.query(`INSERT INTO counters VALUES ('${attempt}')`);
+      await cluster.restart('immediate');
+      session = await cluster.connect();
+      await session.query('TABLE journal.status');
+    }
+    await untilOnlyDeadJobs(session);
+    assert.deepEqual(await session.rows(JOBS), [
+      {
+        entity_id: 'a',
+        state: 'dead',
+        attempt: 2,
+        last_error: 'the process that ran the job ended',
+      },
+    ]);
+    assert.deepEqual(await handledInTurn(session), []);
+  }));
+
 test('drain keeps order, reports, traces and can be cancelled', () =>
   withHandlers(BY_HAND, async (session, cluster) => {
     await session.query(`

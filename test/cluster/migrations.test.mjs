@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { eventually, startCluster, untilBlocked } from '../lib/index.mjs';
+import { AS_RESTORE } from '../lib/internals.mjs';
 
 let cluster;
 before(async () => {
@@ -37,8 +38,6 @@ const setup = `
   SELECT journal.append('thing', '007', 'Made', '{"price": 1.25, "mood": "calm"}');
   RESET ROLE;
 `;
-
-const asRestore = `SET LOCAL check_function_bodies = off; SET LOCAL row_security = off; SET LOCAL search_path = '';`;
 
 async function database(name) {
   await cluster.createDatabase(name);
@@ -76,6 +75,7 @@ test('columns, tables, handlers and types', async () => {
   await refused('ALTER TABLE things RENAME price TO cost', /on_create of "Made"/, howTo);
   await refused('ALTER TABLE things DROP count', /BAD_DEFINITION: on_update of "Bumped"/, howTo);
   await refused('ALTER TYPE mood RENAME TO temper', /BAD_DEFINITION.*"Made"/, howTo);
+  await refused('ALTER TYPE mood SET SCHEMA shop', /BAD_DEFINITION.*"Made"/, howTo);
   await refused('DROP TYPE mood CASCADE', /BAD_DEFINITION.*"Bumped"/, howTo);
   await refused('ALTER SCHEMA lib RENAME TO library', /BAD_DEFINITION.*"Bumped"/, howTo);
   await refused('ALTER FUNCTION lib.next VOLATILE', /not IMMUTABLE/);
@@ -90,7 +90,9 @@ test('columns, tables, handlers and types', async () => {
     'ALTER TABLE things RENAME TO items',
     'ALTER TABLE items SET SCHEMA shop; ALTER TABLE thing_events SET SCHEMA shop',
     'ALTER FUNCTION project RENAME TO count_it; ALTER FUNCTION bump SET SCHEMA shop',
+    'ALTER FUNCTION count_it OWNER TO heir; ALTER FUNCTION shop.bump OWNER TO heir',
     'ALTER DOMAIN amount RENAME TO tally',
+    'ALTER DOMAIN tally SET SCHEMA shop; ALTER TYPE mood OWNER TO heir',
     `ALTER TYPE mood ADD VALUE 'sad'`,
     'ALTER TABLE shop.items OWNER TO heir; GRANT ALL ON seen TO heir',
     'VACUUM FULL shop.items, shop.thing_events',
@@ -223,7 +225,7 @@ test("one role's broken kind is no other's trouble", async () => {
   await works('GRANT USAGE ON SCHEMA lib TO keeper');
 
   // Under a restore's settings the checks stand aside, so an owner can break its own kind.
-  await keeper.query(`${asRestore} ALTER TABLE public.keyed DROP version`);
+  await keeper.query(`${AS_RESTORE} ALTER TABLE public.keyed DROP version`);
   await assert.rejects(other.query(`SELECT journal.append('key', 'b', 'Made')`), { code: 'JN011' });
   await rivalGoesOn();
   await works('ALTER TABLE keyed ADD version integer');
@@ -237,7 +239,7 @@ test('a handler whose function, privilege or owner goes away fails alone, and vi
     FROM unnest('{gone,barred,handle}'::text[]) name`);
   await assert.rejects(admin.query('DROP OWNED BY rival'), /effect "\w+" uses the function/);
   await rival.query(
-    `${asRestore} DROP FUNCTION public.gone; REVOKE ALL ON FUNCTION public.barred FROM PUBLIC`,
+    `${AS_RESTORE} DROP FUNCTION public.gone; REVOKE ALL ON FUNCTION public.barred FROM PUBLIC`,
   );
   await keeper.query(`SELECT journal.append('key', 'a', 'Made')`);
   await eventually(() => keeper.value(`SELECT bool_and(state = 'dead') FROM journal.jobs`));

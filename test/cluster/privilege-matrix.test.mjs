@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { withCluster } from '../lib/index.mjs';
+import { assertInternalsClosed } from '../lib/internals.mjs';
 
 const roles = ['stranger', 'reader', 'writer', 'tenant', 'bypasser', 'rival', 'owner'];
 const mayRead = ['reader', 'writer', 'owner'];
@@ -226,4 +227,6 @@ test('the privilege matrix', (t) =>
       );
       assert.deepEqual(open, []);
     });
+
+    await t.test('nor by another road', () => assertInternalsClosed(cluster, admin));
   }));

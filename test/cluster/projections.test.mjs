@@ -243,6 +243,8 @@ scenario('async waits for a late commit, also of another kind', async (db) => {
     assert.equal(await late.value(`SELECT journal.wait_for('tally', '60s')`), true);
     await db.query(`SELECT fill('early', 1)`);
     assert.equal(await db.value(`SELECT journal.wait_for('tally', '100ms')`), false);
+    const timed = `SET LOCAL statement_timeout = 20; SELECT journal.wait_for('tally', '1h')`;
+    await assert.rejects(db.query(timed), { code: '57014' });
     assert.equal(await counted(db), before);
     await late.query('COMMIT');
     await eventually(() => db.value('SELECT counted = stored FROM totals'));

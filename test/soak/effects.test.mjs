@@ -2,12 +2,25 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { handleUnderFire, untilOnlyDeadJobs, withHandlers } from '../lib/effects.mjs';
-import { eventually } from '../lib/index.mjs';
+import { eventually, readSource, withCluster } from '../lib/index.mjs';
 import { privateKilobytes } from '../lib/memory.mjs';
 
 test('under many kills and crashes every handler writes exactly once', () =>
   withHandlers({}, async (_, cluster) => {
     assert.equal((await handleUnderFire(cluster, 20)).faults, 0);
+  }));
+
+test('a claim reads about as much among a million waiting and dead jobs as among 1,000', () =>
+  withCluster({}, async (cluster) => {
+    const session = await cluster.connect();
+    const pages = () => session.value(`SELECT pages_to_claim('crowd')`);
+    await session.query(`${readSource('test/fixtures/crowd.sql')} CALL crowd(1000)`);
+    await pages();
+    const amongFew = await pages();
+    for (let round = 0; round < 10; round++) await session.query('CALL crowd(100000)');
+    assert.equal(await session.value('SELECT dead FROM journal.effects'), '500500');
+    const amongMany = await pages();
+    assert.ok(amongMany < 2 * amongFew, `${amongMany} pages against ${amongFew}`);
   }));
 
 test('over a million jobs, memory stays flat and the table levels off', () =>

@@ -19,6 +19,14 @@ SELECT results_eq('SELECT last_error FROM journal.jobs ORDER BY effect',
 DROP CAST (bytea AS text);
 SELECT journal.discard(job_id) FROM journal.jobs;
 
+CREATE OR REPLACE FUNCTION garble(journal.event, uuid) RETURNS void LANGUAGE plpgsql
+AS $$ BEGIN RAISE '%', repeat('€', 5000); END $$;
+SELECT journal.append('log', 'a', 'Garbled');
+CALL journal.drain();
+SELECT is(last_error, repeat('€', 666), 'a handler''s long failure is cut between characters')
+FROM journal.jobs WHERE effect = 'inside';
+SELECT journal.discard(job_id) FROM journal.jobs;
+
 CREATE ROLE leaver;
 CREATE ROLE heir;
 CREATE TABLE ran (role text DEFAULT current_user);
@@ -38,23 +46,7 @@ SELECT results_eq('SELECT effect, last_error FROM journal.jobs',
   'a handler whose owner has gone fails visibly');
 SELECT results_eq('TABLE ran', 'VALUES (current_user::text COLLATE "default")', 'and the other one runs');
 
--- Pages are counted, because time is not steady.
-CREATE FUNCTION pages_to_claim(effect text) RETURNS integer LANGUAGE plpgsql AS $$
-DECLARE
-  plan jsonb;
-BEGIN
-  PERFORM journal.append('crowd', n::text, 'Due') FROM generate_series(1, 10) n;
-  EXECUTE format('EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM journal.claim(%L, 10, ''1h'')', effect)
-  INTO plan;
-  ASSERT (plan #>> '{0,Plan,Actual Rows}')::numeric = 10;
-  RETURN (plan #>> '{0,Plan,Shared Hit Blocks}')::integer + (plan #>> '{0,Plan,Shared Read Blocks}')::integer;
-END $$;
-CREATE PROCEDURE crowd(count integer) LANGUAGE sql AS $$
-  SELECT journal.append_batch('crowd', 'many', jsonb_agg(jsonb_build_object('type', type)))
-  FROM generate_series(1, count / 2), unnest('{Later,Broken}'::text[]) type $$;
-SELECT journal.define_stream('crowd', any_type => true);
-SELECT journal.define_effect('crowd', 'crowd', run_at => $$ CASE event.type
-  WHEN 'Later' THEN 'infinity'::timestamptz WHEN 'Broken' THEN to_timestamp(1 / (event.version - event.version)) END $$);
+\i test/fixtures/crowd.sql
 SET debug_discard_caches = 0;
 CALL crowd(1000);
 SELECT pages_to_claim('crowd');

@@ -23,6 +23,25 @@ SELECT is(journal.append_batch('thing', 'many', jsonb_agg('{"type": "Counted"}':
 SELECT is(journal.replay('thing', 'many')->>'n', '100000', 'replays');
 SELECT is((SELECT n FROM things WHERE id = 'many'), 100000::numeric, 'to its row');
 
+-- A transaction cannot prune its own row versions, so each write passes more pages than the last.
+CREATE TABLE plain AS SELECT 'hot' AS id, 0 AS n;
+ALTER TABLE plain ADD PRIMARY KEY (id);
+CREATE FUNCTION pages_for(statement text, times integer, relation regclass) RETURNS bigint
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+  before constant bigint := pg_stat_get_xact_blocks_fetched(relation);
+BEGIN
+  FOR i IN 1 .. times LOOP EXECUTE statement; END LOOP;
+  RETURN pg_stat_get_xact_blocks_fetched(relation) - before;
+END $$;
+CREATE TABLE heated (LIKE plain INCLUDING ALL, version integer);
+ALTER TABLE plain ADD version integer DEFAULT 0;
+SELECT journal.define_entity('heated', 'heated'),
+       journal.define_event('heated', 'Counted', on_create => 'n = 0', on_update => 'n = n + 1');
+SELECT cmp_ok(pages_for($$ SELECT journal.append('heated', 'hot', 'Counted') $$, 3000, 'heated'), '<',
+  (1.5 * pages_for($$ UPDATE plain SET n = n + 1, version = version + 1 WHERE id = 'hot' $$, 3000, 'plain'))::bigint,
+  'many writes to one entity in a transaction pass about as many pages as plain UPDATEs');
+
 -- Text that does not compress, so that index entries have their full size.
 CREATE FUNCTION noise(bytes integer) RETURNS text
 RETURN (SELECT left(string_agg(md5(n::text), ''), bytes) FROM generate_series(1, 40) n);
