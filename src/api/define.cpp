@@ -107,7 +107,7 @@ Datum check_migration(Call call) {
   } else if (strcmp(command.event, "table_rewrite") == 0) {
     define::before_rewrite(command);
   } else if (strcmp(command.event, "sql_drop") == 0) {
-    define::after_drop();
+    define::after_drop(command);
   } else {
     define::after_ddl(command);
   }

@@ -4,7 +4,6 @@
 #include "catalog/limits.h"
 #include "pg/error.h"
 #include "pg/query.h"
-#include "pg/role.h"
 
 namespace journal::catalog {
 namespace {
@@ -32,9 +31,7 @@ struct Parameters {
   }
 
   pg::Rows run(const char* sql) const {
-    pg::Rows rows;
-    pg::as_extension([&] { rows = pg::execute(sql, values, pg::Sees::latest_for_write); });
-    return rows;
+    return pg::execute_as_extension(sql, values, pg::Sees::latest_for_write);
   }
 };
 

@@ -65,26 +65,45 @@ struct IndexColumn {
   Oid family;
 };
 
-// A B-tree that keeps exactly these columns unique at all times, or InvalidOid.
-Oid find_unique_index(Relation table, std::initializer_list<IndexColumn> wanted,
-                      Oid* first_collation = nullptr) {
-  const List* indexes = RelationGetIndexList(table);
-  for (int i = 0; i < list_length(indexes); ++i) {
-    Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
-    const Form_pg_index facts = index->rd_index;
-    bool fits = index->rd_rel->relam == BTREE_AM_OID && facts->indisunique && facts->indisvalid &&
-                facts->indimmediate && facts->indnkeyatts == static_cast<int>(wanted.size()) &&
-                heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, nullptr);
-    for (int at = 0; fits && at < facts->indnkeyatts; ++at) {
-      const IndexColumn& column = wanted.begin()[at];
-      fits = facts->indkey.values[at] == column.column + 1 && index->rd_indoption[at] == 0 &&
-             index->rd_opfamily[at] == column.family;
-    }
-    if (fits && first_collation != nullptr) *first_collation = index->rd_indcollation[0];
-    index_close(index, AccessShareLock);
-    if (fits) return list_nth_oid(indexes, i);
+// Whether it is a B-tree that keeps exactly these columns unique at all times.
+bool keeps_unique(Relation index, std::span<const IndexColumn> wanted) {
+  const Form_pg_index facts = index->rd_index;
+  bool fits = index->rd_rel->relam == BTREE_AM_OID && facts->indisunique && facts->indisvalid &&
+              facts->indimmediate && facts->indnkeyatts == std::ssize(wanted) &&
+              heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, nullptr);
+  for (int at = 0; fits && at < facts->indnkeyatts; ++at) {
+    fits = facts->indkey.values[at] == wanted[at].column + 1 && index->rd_indoption[at] == 0 &&
+           index->rd_opfamily[at] == wanted[at].family;
   }
-  return InvalidOid;
+  return fits;
+}
+
+struct UniqueIndex {
+  Oid oid = InvalidOid;
+  Oid first_collation = InvalidOid;
+};
+
+UniqueIndex find_unique_index(Relation table, std::span<const IndexColumn> wanted,
+                              Oid except = InvalidOid) {
+  UniqueIndex found;
+  const List* indexes = RelationGetIndexList(table);
+  for (int i = 0; !OidIsValid(found.oid) && i < list_length(indexes); ++i) {
+    const Oid oid = list_nth_oid(indexes, i);
+    Relation index = index_open(oid, AccessShareLock);
+    if (oid != except && keeps_unique(index, wanted)) found = {oid, index->rd_indcollation[0]};
+    index_close(index, AccessShareLock);
+  }
+  return found;
+}
+
+constexpr auto seq_columns =
+    std::to_array<IndexColumn>({{static_cast<int>(Field::seq), INTEGER_BTREE_FAM_OID}});
+constexpr auto history_columns =
+    std::to_array<IndexColumn>({{static_cast<int>(Field::entity_id), TEXT_PATTERN_BTREE_FAM_OID},
+                                {static_cast<int>(Field::version), INTEGER_BTREE_FAM_OID}});
+
+std::array<IndexColumn, 1> key_columns(int column, Oid type) {
+  return {{{column, lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf}}};
 }
 
 int find_column(const Kind& kind, Relation table, const char* name, const char* role) {
@@ -115,20 +134,17 @@ Key describe_key(const Kind& kind, Relation table, const char* name) {
   }
   if (!attribute->attnotnull) refuse(kind, table, psprintf("allows NULL in \"%s\"", name), hint);
 
-  const TypeCacheEntry* operators =
-      lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_EQ_OPR);
-  Oid collation = InvalidOid;
-  const Oid index = find_unique_index(table, {{column, operators->btree_opf}}, &collation);
-  if (!OidIsValid(index)) {
+  const UniqueIndex index = find_unique_index(table, key_columns(column, type));
+  if (!OidIsValid(index.oid)) {
     refuse(kind, table, psprintf("has no plain unique index on \"%s\" alone", name), hint);
   }
   return {.column = column,
           .name = pstrdup(name),
           .type = type,
           .max_characters = base == VARCHAROID && modifier >= VARHDRSZ ? modifier - VARHDRSZ : 0,
-          .index = index,
-          .collation = collation,
-          .equals = get_opcode(operators->eq_opr)};
+          .index = index.oid,
+          .collation = index.first_collation,
+          .equals = get_opcode(lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr)};
 }
 
 }  // namespace
@@ -165,11 +181,8 @@ void describe_events_table(Kind& kind, Oid table) {
     refuse(kind, events, "has a rule or a BEFORE row trigger, which could change events", hint);
   }
 
-  const auto column = [](Field field) { return static_cast<int>(field); };
-  kind.seq_index = find_unique_index(events, {{column(Field::seq), INTEGER_BTREE_FAM_OID}});
-  kind.history_index =
-      find_unique_index(events, {{column(Field::entity_id), TEXT_PATTERN_BTREE_FAM_OID},
-                                 {column(Field::version), INTEGER_BTREE_FAM_OID}});
+  kind.seq_index = find_unique_index(events, seq_columns).oid;
+  kind.history_index = find_unique_index(events, history_columns).oid;
   if (!OidIsValid(kind.seq_index) || !OidIsValid(kind.history_index)) {
     refuse(kind, events,
            "lacks a unique index on (raw_seq) or on (entity_id text_pattern_ops, version)", hint);
@@ -195,6 +208,21 @@ void describe_entity_table(Kind& kind, Oid table, const char* key, const char* v
            "The version is an integer or bigint column other than the key.");
   }
   relation_close(entity, NoLock);
+}
+
+void refuse_if_needed(const Kind& kind, Oid index) {
+  const auto require_another = [&](Oid table_oid, std::span<const IndexColumn> columns) {
+    Relation table = table_open(table_oid, NoLock);
+    if (!OidIsValid(find_unique_index(table, columns, index).oid)) {
+      refuse(kind, table, psprintf("needs its index \"%s\"", get_rel_name(index)),
+             "First create another unique index on the same columns.");
+    }
+    table_close(table, NoLock);
+  };
+  if (index == kind.seq_index) require_another(kind.events.oid, seq_columns);
+  if (index == kind.history_index) require_another(kind.events.oid, history_columns);
+  if (index == kind.key.index)
+    require_another(kind.table.oid, key_columns(kind.key.column, kind.key.type));
 }
 
 }  // namespace journal::catalog

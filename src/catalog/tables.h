@@ -30,6 +30,9 @@ constexpr int field_count = field_types.size();
 void describe_events_table(Kind& kind, Oid table);
 void describe_entity_table(Kind& kind, Oid table, const char* key, const char* version);
 
+// Raises if the kind uses the index, and has no other that could take its place.
+void refuse_if_needed(const Kind& kind, Oid index);
+
 bool has_virtual_columns(TupleDesc columns);
 
 // One of the triggers that refuse direct writes.

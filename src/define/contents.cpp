@@ -1,5 +1,6 @@
 #include "define/contents.h"
 
+#include "define/statement.h"
 #include "pg/compat.h"
 #include "pg/error.h"
 #include "pg/role.h"
@@ -9,7 +10,6 @@
 extern "C" {
 #include <catalog/partition.h>
 #include <catalog/pg_inherits.h>
-#include <parser/parse_type.h>
 }
 
 namespace journal::define {
@@ -51,13 +51,6 @@ bool has_rows(Oid table) {
   return found;
 }
 
-// InvalidOid where PostgreSQL is about to refuse the statement by itself.
-Oid own_table(RangeVar* name) {
-  const Oid table = RangeVarGetRelid(name, NoLock, true);
-  return OidIsValid(table) && has_privs_of_role(GetUserId(), pg::owner_of(table)) ? table
-                                                                                  : InvalidOid;
-}
-
 Oid root_of(Oid table) {
   const List* ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
   return ancestors != NIL ? llast_oid(ancestors) : table;
@@ -82,10 +75,10 @@ void check_alter(AlterTableStmt* alter) {
   for (const AlterTableCmd* command : pg::items<AlterTableCmd>(alter->cmds)) {
     const bool attaches = command->subtype == AT_AttachPartition;
     if (!attaches && command->subtype != AT_DetachPartition) continue;
-    const Oid parent = own_table(alter->relation);
+    const Oid parent = own_relation(alter->relation);
     if (!OidIsValid(parent)) continue;
     RangeVar* name = castNode(PartitionCmd, command->def)->name;
-    const Oid partition = attaches ? own_table(name) : RangeVarGetRelid(name, NoLock, true);
+    const Oid partition = attaches ? own_relation(name) : RangeVarGetRelid(name, NoLock, true);
     const Oid root = root_of(parent);
     if (OidIsValid(partition) && (attaches || root_of(partition) == root)) {
       refuse_if_filled(root, partition, attaches ? "attaching" : "detaching");
@@ -96,25 +89,13 @@ void check_alter(AlterTableStmt* alter) {
 void check_drop(DropStmt* drop) {
   pg::Vector<Oid> tables;
   for (List* name : pg::items<List>(drop->objects)) {
-    const Oid table = own_table(makeRangeVarFromNameList(name));
+    const Oid table = own_relation(makeRangeVarFromNameList(name));
     if (OidIsValid(table)) tables.push_back(table);
   }
   for (const Oid table : tables) {
     const Oid root = root_of(table);
     if (std::ranges::count(tables, root) == 0) refuse_if_filled(root, table, "dropping");
   }
-}
-
-List* narrowed_type_name(Node* statement) {
-  if (IsA(statement, AlterEnumStmt)) {
-    const auto* alter = castNode(AlterEnumStmt, statement);
-    return alter->oldVal != nullptr ? alter->typeName : NIL;
-  }
-  if (!IsA(statement, AlterDomainStmt)) return NIL;
-  const auto* alter = castNode(AlterDomainStmt, statement);
-  constexpr char add_constraint = 'C';
-  constexpr char set_not_null = 'O';
-  return alter->subtype == add_constraint || alter->subtype == set_not_null ? alter->typeName : NIL;
 }
 
 bool is_built_from(Oid type, Oid part) {
@@ -155,23 +136,14 @@ struct Breakage final : recovery::Findings {
 void refuse_moving_rows(Node* statement) {
   if (IsA(statement, AlterTableStmt)) {
     check_alter(castNode(AlterTableStmt, statement));
-  } else if (IsA(statement, DropStmt) &&
-             castNode(DropStmt, statement)->removeType == OBJECT_TABLE) {
-    check_drop(castNode(DropStmt, statement));
+  } else if (DropStmt* drop = as_drop(statement, OBJECT_TABLE)) {
+    check_drop(drop);
   }
 }
 
-bool retypes_column(Node* statement) {
-  return IsA(statement, AlterTableStmt) &&
-         std::ranges::count(pg::items<AlterTableCmd>(castNode(AlterTableStmt, statement)->cmds),
-                            AT_AlterColumnType, &AlterTableCmd::subtype) > 0;
-}
-
-bool narrows_type_of(const StoredKind& stored, Node* statement) {
-  List* name = narrowed_type_name(statement);
-  return name != NIL && OidIsValid(stored.table) &&
-         is_built_from(get_rel_type_id(stored.table),
-                       typenameTypeId(nullptr, makeTypeNameFromNameList(name)));
+bool uses_type(const StoredKind& stored, Oid type) {
+  return OidIsValid(type) && OidIsValid(stored.table) &&
+         is_built_from(get_rel_type_id(stored.table), type);
 }
 
 void refuse_changed_replay(const StoredKind& stored) {

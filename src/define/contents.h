@@ -10,13 +10,11 @@ namespace journal::define {
 // entity table that has rows.
 void refuse_moving_rows(Node* statement);
 
-// Whether the statement gives a column another type.
-bool retypes_column(Node* statement);
+// Whether a column of the kind's table is of that type, or built from it.
+bool uses_type(const catalog::StoredKind& stored, Oid type);
 
-// Whether the statement takes values away from an enum or domain that the kind's table uses.
-bool narrows_type_of(const catalog::StoredKind& stored, Node* statement);
-
-// After such a statement: raises BAD_DEFINITION if a row is no longer what its events give.
+// After a column was rewritten or its type narrowed: raises BAD_DEFINITION if a row is no longer
+// what its events give.
 void refuse_changed_replay(const catalog::StoredKind& stored);
 
 }  // namespace journal::define

@@ -19,15 +19,13 @@ struct HandlerColumn {
   const char* table;
   const char* column;
   catalog::Signature (*signature)();
-  // The table has a column search_path, under which the function runs.
-  bool has_search_path;
 };
 
 constexpr auto handler_columns = std::to_array<HandlerColumn>({
-    {"projection", "projections", "handler", projection::handler_signature, true},
-    {"projection", "projections", "reset", projection::reset_signature, true},
-    {"effect", "effects", "handler", effect::handler_signature, true},
-    {"command", "commands", "handler", [] { return command::handler_signature; }, false},
+    {"projection", "projections", "handler", projection::handler_signature},
+    {"projection", "projections", "reset", projection::reset_signature},
+    {"effect", "effects", "handler", effect::handler_signature},
+    {"command", "commands", "handler", [] { return command::handler_signature; }},
 });
 
 struct Known {
@@ -53,12 +51,6 @@ void unlink(void* noted) {
   }
 }
 
-pg::Rows run(const char* sql, std::initializer_list<pg::Value> parameters, pg::Sees sees) {
-  pg::Rows rows;
-  pg::as_extension([&] { rows = pg::execute(sql, parameters, sees); });
-  return rows;
-}
-
 // One that is already missing must not block every later migration.
 std::span<const Known> existing_handlers() {
   static catalog::Cached<pg::Vector<Known>> cached;
@@ -67,7 +59,7 @@ std::span<const Known> existing_handlers() {
     for (const HandlerColumn& column : handler_columns) {
       const char* sql =
           psprintf("SELECT DISTINCT %s FROM journal_private.%s", column.column, column.table);
-      for (const pg::Row& row : run(sql, {}, pg::Sees::latest)) {
+      for (const pg::Row& row : pg::execute_as_extension(sql, {}, pg::Sees::latest)) {
         const char* name = row.maybe<const char*>(0);
         if (name == nullptr) continue;
         const Oid function = catalog::stored_handler(name, column.signature());
@@ -80,32 +72,16 @@ std::span<const Known> existing_handlers() {
 
 void refuse_if_used(const Known& dropped) {
   const HandlerColumn& column = *dropped.column;
-  const pg::Rows users =
-      run(psprintf("SELECT name FROM journal_private.%s WHERE %s = $1 ORDER BY 1", column.table,
-                   column.column),
-          {dropped.name}, pg::Sees::latest);
+  const pg::Rows users = pg::execute_as_extension(
+      psprintf("SELECT name FROM journal_private.%s WHERE %s = $1 ORDER BY 1", column.table,
+               column.column),
+      {dropped.name}, pg::Sees::latest);
   if (users.empty()) return;
   pg::Error(pg::Code::bad_definition, "%s uses the function %s",
             catalog::label(column.what, users[0].get<std::string_view>(0)), dropped.name)
       .hint("Change the function with CREATE OR REPLACE, or first call journal.drop_%s.",
             column.what)
       .raise();
-}
-
-void follow_renamed_schema(Node* statement) {
-  if (!IsA(statement, RenameStmt)) return;
-  const auto* rename = castNode(RenameStmt, statement);
-  if (rename->renameType != OBJECT_SCHEMA) return;
-  // A stored path ends in pg_temp, so a comma follows every other schema.
-  const auto listed = [](const char* name) { return psprintf(", %s, ", quote_identifier(name)); };
-  for (const HandlerColumn& column : handler_columns) {
-    if (!column.has_search_path) continue;
-    run(psprintf("UPDATE journal_private.%s "
-                 "SET search_path = substr(replace(', ' || search_path, $1, $2), 3) "
-                 "WHERE strpos(', ' || search_path, $1) > 0",
-                 column.table),
-        {listed(rename->subname), listed(rename->newname)}, pg::Sees::latest_for_write);
-  }
 }
 
 }  // namespace
@@ -126,16 +102,15 @@ void follow_handlers(Node* statement) {
   if (noted == nullptr) return;
   unlink(noted);
 
-  follow_renamed_schema(statement);
   for (const Known& before : noted->handlers) {
     const char* name = catalog::handler_name(before.function);
     if (name == nullptr) {
       refuse_if_used(before);
     } else if (strcmp(name, before.name) != 0) {
       const HandlerColumn& column = *before.column;
-      run(psprintf("UPDATE journal_private.%s SET %s = $2 WHERE %s = $1", column.table,
-                   column.column, column.column),
-          {before.name, name}, pg::Sees::latest_for_write);
+      pg::execute_as_extension(psprintf("UPDATE journal_private.%s SET %s = $2 WHERE %s = $1",
+                                        column.table, column.column, column.column),
+                               {before.name, name}, pg::Sees::latest_for_write);
     }
   }
 }

@@ -1,15 +1,17 @@
 #include "define/migration.h"
 
 #include "catalog/cache.h"
+#include "catalog/tables.h"
 #include "define/contents.h"
 #include "define/handlers.h"
+#include "define/restore.h"
 #include "define/soundness.h"
+#include "define/statement.h"
 #include "pg/query.h"
-#include "pg/role.h"
 #include "pg/transaction.h"
 
 extern "C" {
-#include <utils/rls.h>
+#include <catalog/index.h>
 }
 
 namespace journal::define {
@@ -17,52 +19,47 @@ namespace {
 
 using catalog::StoredKind;
 
-// pg_dump's scripts take a database apart and build it up piece by piece, under these settings.
-bool is_restoring() {
-  const std::string_view path = namespace_search_path;
-  return IsBinaryUpgrade ||
-         (!check_function_bodies && !row_security && (path.empty() || path == "\"\""));
-}
-
 // Every command that changes a table takes at least this lock on it.
 bool is_being_changed(Oid table) {
   return OidIsValid(table) && CheckRelationOidLockedByMe(table, ShareUpdateExclusiveLock, true);
 }
 
-// Commands that can change what a stored expression means or whether it parses.
-bool may_touch_expressions(CommandTag tag) {
-  std::string_view name = GetCommandTagName(tag);
-  if (!name.starts_with("ALTER ") && !name.starts_with("DROP ")) return false;
-  name.remove_prefix(name.find(' ') + 1);
-  constexpr auto objects = std::to_array<std::string_view>(
-      {"CAST", "COLLATION", "DOMAIN", "EXTENSION", "FUNCTION", "OPERATOR", "OWNED", "ROUTINE",
-       "SCHEMA", "TEXT SEARCH CONFIGURATION", "TYPE"});
-  return std::ranges::find(objects, name) != objects.end();
-}
-
 // A replaced function may no longer be IMMUTABLE.
 bool calls_replaced_function(const StoredKind& kind, Node* statement) {
-  if (!IsA(statement, CreateFunctionStmt) || !castNode(CreateFunctionStmt, statement)->replace)
-    return false;
+  const char* name = replaced_function(statement);
+  if (name == nullptr) return false;
   static pg::Query query(R"(
     SELECT FROM journal_private.event_types t WHERE kind = $1 AND strpos(t::text, $2) > 0
     UNION SELECT FROM journal_private.upcasts WHERE kind = $1 AND strpos(data_sql, $2) > 0)");
-  const char* name = strVal(llast(castNode(CreateFunctionStmt, statement)->funcname));
   return query.run({kind.name, name}, pg::Sees::latest).processed > 0;
 }
 
 void follow_renamed_column(Node* statement) {
-  if (!IsA(statement, RenameStmt) || castNode(RenameStmt, statement)->renameType != OBJECT_COLUMN)
-    return;
+  const RenameStmt* rename = as_rename(statement, OBJECT_COLUMN);
+  if (rename == nullptr) return;
   static pg::Query query(R"(
     UPDATE journal_private.kinds
     SET key_column = CASE key_column WHEN $2 THEN $3 ELSE key_column END,
         version_column = CASE version_column WHEN $2 THEN $3 ELSE version_column END
     WHERE relation = $1 AND $2 IN (key_column, version_column))");
-  const auto* rename = castNode(RenameStmt, statement);
   query.run({pg::Regclass{RangeVarGetRelid(rename->relation, NoLock, true)}, rename->subname,
              rename->newname},
             pg::Sees::latest_for_write);
+}
+
+void follow_renamed_schema(Node* statement) {
+  const RenameStmt* rename = as_rename(statement, OBJECT_SCHEMA);
+  if (rename == nullptr) return;
+  // A stored path ends in pg_temp, so a comma follows every other schema.
+  const auto listed = [](const char* name) { return psprintf(", %s, ", quote_identifier(name)); };
+  for (const char* table : {"event_types", "upcasts", "meta", "projections", "effects"}) {
+    pg::execute_as_extension(
+        psprintf("UPDATE journal_private.%s "
+                 "SET search_path = substr(replace(', ' || search_path, $1, $2), 3) "
+                 "WHERE strpos(', ' || search_path, $1) > 0",
+                 table),
+        {listed(rename->subname), listed(rename->newname)}, pg::Sees::latest_for_write);
+  }
 }
 
 // Adding a partition to a partition locks only that one.
@@ -89,17 +86,23 @@ Oid rewritten_table(Node* statement) {
 
 // The events table will follow its table's owner, and writers lock it first.
 void lock_events_for_new_owner(Node* statement) {
-  if (!IsA(statement, AlterTableStmt)) return;
-  const auto* alter = castNode(AlterTableStmt, statement);
-  if (std::ranges::count(pg::items<AlterTableCmd>(alter->cmds), AT_ChangeOwner,
-                         &AlterTableCmd::subtype) == 0) {
-    return;
-  }
-  const Oid table = RangeVarGetRelid(alter->relation, NoLock, true);
-  if (!OidIsValid(table) || !has_privs_of_role(GetUserId(), pg::owner_of(table))) return;
+  if (!alters_table(statement, {AT_ChangeOwner})) return;
+  const Oid table = own_relation(castNode(AlterTableStmt, statement)->relation);
+  if (!OidIsValid(table)) return;
   for (const StoredKind& kind : catalog::stored_kinds()) {
     if (kind.table == table) LockRelationOid(kind.events, AccessExclusiveLock);
   }
+}
+
+// DROP INDEX CONCURRENTLY commits the index as invalid, so a refusal at its end would be too late.
+void refuse_spoiling_index(Node* statement) {
+  const DropStmt* drop = as_drop(statement, OBJECT_INDEX);
+  if (drop == nullptr || !drop->concurrent) return;
+  const Oid index = own_relation(makeRangeVarFromNameList(castNode(List, linitial(drop->objects))));
+  const Oid table = OidIsValid(index) ? IndexGetRelation(index, true) : InvalidOid;
+  if (!OidIsValid(table)) return;
+  if (const catalog::Kind* kind = catalog::find_kind(table, catalog::Intent::read))
+    catalog::refuse_if_needed(*kind, index);
 }
 
 // A kind that a REVOKE or a restore has broken must not block every later migration.
@@ -121,9 +124,9 @@ bool was_broken(const StoredKind& kind, const Node* statement) {
 }  // namespace
 
 void before_ddl(const EventTriggerData& command) {
-  if (in_own_ddl || is_restoring()) return;
-  const std::string_view tag = GetCommandTagName(command.tag);
-  if (!tag.starts_with("ALTER ") && !tag.starts_with("DROP ")) return;
+  if (in_own_ddl || !alters_or_drops(command.tag)) return;
+  if (is_restoring(command)) return warn_of_dismantling(command.parsetree);
+  refuse_spoiling_index(command.parsetree);
   note_handlers(command.parsetree);
   lock_events_for_new_owner(command.parsetree);
   refuse_moving_rows(command.parsetree);
@@ -134,16 +137,17 @@ void before_rewrite(const EventTriggerData& command) {
   if (retypes_column(command.parsetree)) rewriting = command.parsetree;
 }
 
-void after_drop() {
+void after_drop(const EventTriggerData& command) {
   if (in_own_ddl) return;
   static pg::Query query("SELECT journal_private.note_dropped_objects($1)");
-  query.run({!is_restoring()});
+  query.run({!is_restoring(command)});
 }
 
 void after_ddl(const EventTriggerData& command) {
-  if (in_own_ddl || is_restoring()) return;
+  if (in_own_ddl || is_restoring(command)) return;
   CommandCounterIncrement();
   follow_handlers(command.parsetree);
+  follow_renamed_schema(command.parsetree);
   if (catalog::stored_kinds().empty()) return;
 
   follow_renamed_column(command.parsetree);
@@ -154,6 +158,7 @@ void after_ddl(const EventTriggerData& command) {
   }
   const Oid root = root_of_new_partition(command.parsetree);
   const Oid retyped = rewritten_table(command.parsetree);
+  const Oid narrowed = narrowed_type(command.parsetree);
   for (const StoredKind& kind : catalog::stored_kinds()) {
     const bool tables_changed = is_being_changed(kind.events) || is_being_changed(kind.table) ||
                                 (OidIsValid(root) && root == kind.table);
@@ -161,7 +166,7 @@ void after_ddl(const EventTriggerData& command) {
     if (touches_all && was_broken(kind, command.parsetree)) continue;
     if (tables_changed || touches_all || calls_replaced_function(kind, command.parsetree))
       recheck(kind);
-    if ((OidIsValid(retyped) && retyped == kind.table) || narrows_type_of(kind, command.parsetree))
+    if ((OidIsValid(retyped) && retyped == kind.table) || uses_type(kind, narrowed))
       refuse_changed_replay(kind);
   }
 }

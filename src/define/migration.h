@@ -19,7 +19,7 @@ void as_own_ddl(Body&& body) {
 
 void before_ddl(const EventTriggerData& command);
 void before_rewrite(const EventTriggerData& command);
-void after_drop();
+void after_drop(const EventTriggerData& command);
 void after_ddl(const EventTriggerData& command);
 
 }  // namespace journal::define

@@ -89,4 +89,10 @@ Rows execute(const char* sql, std::span<const Value> parameters, Sees sees) {
   return run_plan(sql, none, false, parameters, sees);
 }
 
+Rows execute_as_extension(const char* sql, std::span<const Value> parameters, Sees sees) {
+  Rows rows;
+  as_extension([&] { rows = execute(sql, parameters, sees); });
+  return rows;
+}
+
 }  // namespace journal::pg

@@ -67,4 +67,11 @@ class Query {
 Rows execute(const char* sql, std::span<const Value> parameters = {},
              Sees sees = Sees::new_statement);
 
+// The same for text that names one of the extension's own tables, run by pg::as_extension.
+Rows execute_as_extension(const char* sql, std::span<const Value> parameters, Sees sees);
+inline Rows execute_as_extension(const char* sql, std::initializer_list<Value> parameters,
+                                 Sees sees) {
+  return execute_as_extension(sql, std::span(parameters.begin(), parameters.size()), sees);
+}
+
 }  // namespace journal::pg

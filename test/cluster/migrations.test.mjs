@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { eventually, startCluster, untilBlocked } from '../lib/index.mjs';
-import { AS_RESTORE } from '../lib/internals.mjs';
+import { asRestore } from '../lib/internals.mjs';
 
 let cluster;
 before(async () => {
@@ -224,8 +224,8 @@ test("one role's broken kind is no other's trouble", async () => {
   await rivalGoesOn();
   await works('GRANT USAGE ON SCHEMA lib TO keeper');
 
-  // Under a restore's settings the checks stand aside, so an owner can break its own kind.
-  await keeper.query(`${AS_RESTORE} ALTER TABLE public.keyed DROP version`);
+  // The checks stand aside for a restore, so an owner who acts as one can break its own kind.
+  await keeper.query(`${asRestore('key_events')} ALTER TABLE public.keyed DROP version`);
   await assert.rejects(other.query(`SELECT journal.append('key', 'b', 'Made')`), { code: 'JN011' });
   await rivalGoesOn();
   await works('ALTER TABLE keyed ADD version integer');
@@ -239,7 +239,8 @@ test('a handler whose function, privilege or owner goes away fails alone, and vi
     FROM unnest('{gone,barred,handle}'::text[]) name`);
   await assert.rejects(admin.query('DROP OWNED BY rival'), /effect "\w+" uses the function/);
   await rival.query(
-    `${AS_RESTORE} DROP FUNCTION public.gone; REVOKE ALL ON FUNCTION public.barred FROM PUBLIC`,
+    `SELECT journal.define_stream('own'); ${asRestore('own_events')}
+     DROP FUNCTION public.gone; REVOKE ALL ON FUNCTION public.barred FROM PUBLIC`,
   );
   await keeper.query(`SELECT journal.append('key', 'a', 'Made')`);
   await eventually(() => keeper.value(`SELECT bool_and(state = 'dead') FROM journal.jobs`));

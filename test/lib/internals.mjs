@@ -6,8 +6,10 @@ import pg from 'pg';
 // The journal reports PostgreSQL's refusal of a name as a bad definition.
 const DENIED = /^(42501 |JN011 .*permission denied for schema journal_private)/;
 
-/** Under the settings of a restore, the journal does not check migrations. */
-export const AS_RESTORE = `SET LOCAL check_function_bodies = off; SET LOCAL row_security = off; SET LOCAL search_path = '';`;
+/** The journal does not check migrations while this makes the database look half restored. */
+export const asRestore = (events) => `SET LOCAL check_function_bodies = off;
+  SET LOCAL row_security = off; SET LOCAL search_path = '';
+  DROP TRIGGER journal_guard ON public.${events};`;
 
 const int = (bytes, value) => {
   const buffer = Buffer.alloc(bytes);
@@ -131,7 +133,7 @@ export async function assertInternalsClosed(cluster, admin) {
   const owner = await cluster.connect({ user: 'owner' });
   const seen = () => owner.rows('SELECT * FROM journal.events ORDER BY seq');
   const before = await seen();
-  await rival.query(`${AS_RESTORE} ${child};
+  await rival.query(`${asRestore('rivals_events')} ${child};
     INSERT INTO public.child
     SELECT 1, id, 'rivals', 'a', 1, 'Forged', '{}', '{}', now(), id, id FROM gen_random_uuid() id`);
   assert.deepEqual(await seen(), before);

@@ -1,0 +1,68 @@
+#include "define/restore.h"
+
+#include "background/origin.h"
+#include "define/statement.h"
+#include "pg/query.h"
+
+extern "C" {
+#include <utils/rls.h>
+}
+
+namespace journal::define {
+namespace {
+
+bool has_dump_settings() {
+  const std::string_view path = namespace_search_path;
+  return !check_function_bodies && !row_security && (path.empty() || path == "\"\"");
+}
+
+// A table that the running statement has dropped does not count as unguarded.
+bool is_in_pieces() {
+  static pg::Query query(R"(
+    SELECT bool_and(c.oid IS NULL OR EXISTS (
+      SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgfoid = 'journal_private.guard'::regproc
+    )) IS NOT TRUE
+    FROM journal_private.kinds LEFT JOIN pg_class c ON c.oid = events_table)");
+  return query.run({}, pg::Sees::latest)[0].get<bool>(0);
+}
+
+// Statements that can break a definition, and that no restore sends once it has loaded the data.
+bool is_reshaping(Node* statement) {
+  switch (nodeTag(statement)) {
+    case T_AlterEnumStmt:
+    case T_AlterFunctionStmt:
+    case T_AlterObjectSchemaStmt:
+    case T_CreateStmt:
+    case T_DropOwnedStmt:
+    case T_DropStmt:
+    case T_RenameStmt: return true;
+    default:
+      return replaced_function(statement) != nullptr ||
+             alters_table(statement,
+                          {AT_AddColumn, AT_AlterColumnType, AT_ColumnDefault, AT_DetachPartition,
+                           AT_DropColumn, AT_DropConstraint, AT_DropNotNull});
+  }
+}
+
+}  // namespace
+
+bool is_restoring(const EventTriggerData& command) {
+  if (IsBinaryUpgrade) return true;
+  if (!has_dump_settings()) return false;
+  // `--clean` starts with these two.
+  if (command.tag == CMDTAG_DROP_POLICY || command.tag == CMDTAG_DROP_TRIGGER) return true;
+  return is_in_pieces() || (!is_reshaping(command.parsetree) && !background::is_activated());
+}
+
+void warn_of_dismantling(Node* statement) {
+  const DropStmt* drop = as_drop(statement, OBJECT_TRIGGER);
+  if (drop == nullptr) return;
+  const std::string_view trigger = strVal(llast(castNode(List, linitial(drop->objects))));
+  if (!trigger.starts_with("journal_guard") || is_in_pieces()) return;
+  ereport(
+      WARNING,
+      (errmsg("dropping \"%s\" under pg_dump's settings is taken for a restore", trigger.data()),
+       errdetail("Until the trigger is back, direct writes and migrations may go unchecked.")));
+}
+
+}  // namespace journal::define
