@@ -1,47 +1,27 @@
-// Reads a schema into nodes. This is the only file that includes nlohmann_json.
-//
-// The document is built from the jsonb and not parsed from text, because the parser would round
-// numbers and refuse any encoding but UTF-8. Numbers and constants are taken from the jsonb.
+// Reads a schema's keywords into nodes, one for each subschema, and then joins up the references.
 //
 // `Reader` owns all that has a destructor, and runs under one pg::guard. So none of its methods may
 // hold an owning local or temporary while it calls PostgreSQL.
 #include <map>
-#include <nlohmann/json.hpp>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <unordered_map>
 
 #include "pg/json.h"
 #include "schema/analyze.h"
+#include "schema/references.h"
 #include "schema/refusal.h"
 #include "schema/schema.h"
-#include "schema/uri.h"
 
 namespace journal::schema {
 namespace {
-
-using nlohmann::json;
 
 constexpr size_t most_bytes = size_t{4} * 1024 * 1024;
 constexpr int most_nesting = 200;
 constexpr size_t most_subschemas = 50'000;
 constexpr size_t most_patterns = 1'000;
-constexpr size_t most_uri_bytes = 2'000;
 
 constexpr std::string_view dialect = "https://json-schema.org/draft/2020-12/schema";
-
-// A part of the schema, where it is, and the URI that its references are relative to.
-struct Part {
-  const json* value;
-  const Location* where;
-  std::string_view base;
-
-  Part child(const json& inner, std::string_view step) const {
-    CHECK_FOR_INTERRUPTS();
-    return {&inner, pg::make<Location>(where, step), base};
-  }
-  void expect(bool holds, const char* what) const {
-    if (!holds) refuse(where, psprintf("must be %s", what));
-  }
-};
 
 // A node's rules of one sort, made at first use.
 template <class Rules>
@@ -50,131 +30,95 @@ Rules& rules(Rules*& slot) {
   return *slot;
 }
 
-int compare_with(Datum number, int64 other) {
-  return compare_numbers(number, NumericGetDatum(int64_to_numeric(other)));
+// The keywords of one schema object. It notes which were asked for, so the rest can be vetted.
+struct Keywords {
+  Part schema;
+  std::array<std::string_view, 64> known{};
+  size_t count = 0;
+
+  std::optional<Part> operator[](std::string_view name) {
+    known.at(count++) = name;
+    return schema.member(name);
+  }
+  void vet_others() const {
+    const std::span<const std::string_view> asked(known.data(), count);
+    each_member(schema, [&](std::string_view name, const Part& keyword) {
+      if (std::ranges::find(asked, name) == asked.end()) vet_unknown_keyword(keyword.where, asked);
+    });
+  }
+};
+
+Types type_named(const Json& name, const Part& part) {
+  static constexpr auto known =
+      std::to_array<std::pair<std::string_view, Types>>({{"null", types::null},
+                                                         {"boolean", types::boolean},
+                                                         {"integer", types::integer},
+                                                         {"number", types::number},
+                                                         {"string", types::string},
+                                                         {"array", types::array},
+                                                         {"object", types::object}});
+  for (const auto& [spelling, set] : known) {
+    if (name.type == Type::string && name.text() == spelling) return set;
+  }
+  refuse(part.where, "must name null, boolean, integer, number, string, array or object");
 }
 
-// The part of `root` that a JSON pointer names, or null.
-const json* follow_pointer(const json& root, std::string_view pointer) {
-  try {
-    return &root.at(json::json_pointer(std::string(pointer)));
-  } catch (const json::exception&) {
-    return nullptr;
+void read_values(Keywords& keywords, Node& node) {
+  if (const auto part = keywords["type"]) {
+    const bool is_list = part->is(Type::array) && part->exact().count() > 0;
+    node.types = is_list ? 0 : type_named(part->exact(), *part);
+    for (const Json& name : is_list ? part->constants() : Constants{})
+      node.types |= type_named(name, *part);
+  }
+  if (const auto part = keywords["const"]) node.constant.emplace(pg::make<Json>(part->exact()), 1);
+  if (const auto part = keywords["enum"]) node.enumeration = part->constants();
+}
+
+void read_number(Keywords& keywords, Node& node) {
+  using Bound = std::pair<std::string_view, Datum NumberRules::*>;
+  for (const auto& [name, bound] :
+       {Bound{"minimum", &NumberRules::minimum}, Bound{"maximum", &NumberRules::maximum},
+        Bound{"exclusiveMinimum", &NumberRules::exclusive_minimum},
+        Bound{"exclusiveMaximum", &NumberRules::exclusive_maximum}}) {
+    if (const auto part = keywords[name]) rules(node.number).*bound = part->number();
+  }
+  if (const auto part = keywords["multipleOf"]) {
+    const Datum step = part->number();
+    part->expect(compare_with(step, 0) > 0, "above 0");
+    rules(node.number).multiple_of = step;
+    const Datum unit = NumericGetDatum(int64_div_fast_to_numeric(1, decimals(step)));
+    if (compare_numbers(step, unit) == 0) node.number->most_decimals = decimals(step);
   }
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): only a json that is not null can throw as it is made.
+template <class Rules>
+void read_range(const std::optional<Part>& least, const std::optional<Part>& most, Rules*& slot,
+                Range Rules::*range) {
+  if (least) (rules(slot).*range).least = least->whole_number();
+  if (most) (rules(slot).*range).most = most->whole_number();
+}
+
 class Reader {
  public:
   const Node* read(const Json& source) {
-    load(document_, source);
-    const Part whole{&document_, nullptr, default_base};
-    named_[{default_base, ""}] = whole;
+    const Part whole = document_.load(source);
+    references_.add_whole(whole);
     const Node* root = subschema(whole);
-    // NOLINTNEXTLINE(modernize-loop-convert): resolving one may read a part that has more.
-    for (size_t i = 0; i < references_.size(); ++i) resolve(references_[i]);
+    // NOLINTNEXTLINE(modernize-loop-convert): a target under an unknown keyword may have more.
+    for (size_t i = 0; i < unresolved_.size(); ++i) {
+      const Unresolved reference = unresolved_[i];
+      reference.from->reference = subschema(references_.target_of(reference.text));
+      reference.from->reference->shared = true;
+    }
     analyze({nodes_.begin(), nodes_.end()});
     return root;
   }
 
  private:
-  struct Reference {
+  struct Unresolved {
     Part text;
     Composition* from;
   };
-
-  // The keywords of one schema object. It notes which were asked for, so the rest can be vetted.
-  struct Keywords {
-    Part schema;
-    std::array<std::string_view, 64> known{};
-    size_t count = 0;
-
-    std::optional<Part> operator[](std::string_view name) {
-      known.at(count++) = name;
-      const auto found = schema.value->find(name);
-      if (found == schema.value->end()) return std::nullopt;
-      return schema.child(*found, name);
-    }
-    void vet_others() const {
-      const std::span<const std::string_view> asked(known.data(), count);
-      for (const auto& [name, value] : schema.value->get_ref<const json::object_t&>()) {
-        if (std::ranges::find(asked, name) != asked.end()) continue;
-        const Location keyword{schema.where, name};
-        vet_unknown_keyword(&keyword, asked);
-      }
-    }
-  };
-
-  void load(json& target, const Json& source) {
-    CHECK_FOR_INTERRUPTS();
-    exact_[&target] = source;
-    if (source.type == Type::boolean) target = source.truth;
-    if (source.type == Type::number) target = 0;
-    if (source.type == Type::string) target = source.text();
-    if (!source.is_container()) return;
-    Cursor values = Cursor::contents(source);
-    if (source.type == Type::array) {
-      target = json::array_t(source.count());
-      for (json& item : target) load(item, values.next());
-      return;
-    }
-    target = json::object();
-    Cursor names = Cursor::names(source);
-    for (uint32 rest = source.count(); rest > 0; --rest) {
-      json& member = target[names.next().text()];
-      load(member, values.next());
-    }
-  }
-
-  const Json& exact(const Part& part) const { return exact_.at(part.value); }
-
-  // Calls `visit` with each member's name, in jsonb's order, and the member.
-  template <class Visit>
-  void each_member(const std::optional<Part>& part, Visit visit) {
-    if (!part) return;
-    part->expect(part->value->is_object(), "an object");
-    Cursor names = Cursor::names(exact(*part));
-    for (size_t rest = part->value->size(); rest > 0; --rest) {
-      const std::string_view name = names.next().text();
-      visit(name, part->child(*part->value->find(name), name));
-    }
-  }
-
-  std::string_view text(const Part& part) const {
-    part.expect(part.value->is_string(), "a string");
-    return exact(part).text();
-  }
-
-  Datum number(const std::optional<Part>& part) const {
-    if (!part) return 0;
-    part->expect(part->value->is_number(), "a number");
-    return exact(*part).numeric();
-  }
-
-  void read_count(const std::optional<Part>& part, uint32& count) const {
-    if (!part) return;
-    const Datum value = number(part);
-    part->expect(decimals(value) == 0 && compare_with(value, 0) >= 0,
-                 "a whole number of at least 0");
-    // No jsonb holds this many of anything.
-    const bool is_huge = compare_with(value, INT32_MAX) > 0;
-    count = is_huge ? INT32_MAX : DatumGetInt32(DirectFunctionCall1(numeric_int4, value));
-  }
-
-  Constants constants(const Part& part) const {
-    part.expect(part.value->is_array(), "an array");
-    const Constants values = pg::make_array<Json>(part.value->size());
-    Cursor items = Cursor::items(exact(part));
-    for (Json& value : values) value = items.next();
-    std::ranges::sort(values, precedes);
-    return values;
-  }
-
-  Constants names(const Part& part) const {
-    part.expect(part.value->is_array() && std::ranges::all_of(*part.value, &json::is_string),
-                "an array of property names");
-    return constants(part);
-  }
 
   const Pattern* pattern(std::string_view source, const Location* where) {
     const Pattern*& known = patterns_[source];
@@ -185,12 +129,10 @@ class Reader {
 
   Nodes subschemas(const std::optional<Part>& part) {
     if (!part) return {};
-    part->expect(part->value->is_array() && !part->value->empty(),
+    part->expect(part->is(Type::array) && part->exact().count() > 0,
                  "an array of one or more schemas");
-    const Nodes nodes = pg::make_array<Node*>(part->value->size());
-    for (size_t i = 0; i < nodes.size(); ++i) {
-      nodes[i] = subschema(part->child((*part->value)[i], psprintf("%zu", i)));
-    }
+    const Nodes nodes = pg::make_array<Node*>(part->exact().count());
+    for (uint32 i = 0; i < nodes.size(); ++i) nodes[i] = subschema(part->item(i));
     return nodes;
   }
 
@@ -202,11 +144,11 @@ class Reader {
     if (nodes_.size() == most_subschemas) refuse_past_limit(nullptr, "subschemas", most_subschemas);
     node = nodes_.push_back(pg::make<Node>());
     node->location = part->where;
-    if (part->value->is_boolean()) {
-      node->types = exact(*part).truth ? types::any : 0;
+    if (part->is(Type::boolean)) {
+      node->types = part->truth() ? types::any : 0;
       return node;
     }
-    part->expect(part->value->is_object(), "an object or a boolean");
+    part->expect(part->is(Type::object), "an object or a boolean");
 
     Keywords keywords{*part};
     read_identity(keywords);
@@ -220,103 +162,30 @@ class Reader {
     return node;
   }
 
-  // Splits a URI into its absolute form and its fragment.
-  std::pair<std::string_view, std::string_view> uri(const Part& part) const {
-    const std::string_view whole = text(part);
-    const size_t mark = std::min(whole.find('#'), whole.size());
-    const std::string_view absolute = resolve_uri(part.base, whole.substr(0, mark));
-    if (absolute.size() > most_uri_bytes) refuse_past_limit(part.where, "bytes", most_uri_bytes);
-    const auto fragment = decode_fragment(whole.substr(std::min(mark + 1, whole.size())));
-    if (!fragment) refuse(part.where, "has a malformed %-escape");
-    return {absolute, *fragment};
-  }
-
-  void give_name(const Part& keyword, const Part& schema, std::string_view anchor) {
-    const auto [entry, is_new] = named_.try_emplace({schema.base, anchor}, schema);
-    keyword.expect(is_new || entry->second.value == schema.value, "unique");
-  }
-
   void read_identity(Keywords& keywords) {
     if (const auto part = keywords["$schema"]) {
-      std::string_view name = text(*part);
+      std::string_view name = part->text();
       if (name.ends_with('#')) name.remove_suffix(1);
       if (name != dialect) {
         refuse(part->where,
                psprintf("names a dialect that is not supported: use %s", pg::c_string(dialect)));
       }
     }
-    if (const auto part = keywords["$id"]) {
-      const auto [absolute, fragment] = uri(*part);
-      part->expect(fragment.empty(), "a URI without a fragment");
-      keywords.schema.base = absolute;
-      give_name(*part, keywords.schema, "");
-    }
+    if (const auto part = keywords["$id"]) references_.add_id(*part, keywords.schema);
     // Without $dynamicRef, a dynamic anchor is a plain one.
     for (const auto& part : {keywords["$anchor"], keywords["$dynamicAnchor"]}) {
-      if (!part) continue;
-      part->expect(!text(*part).empty() && !text(*part).starts_with('/'), "a name");
-      give_name(*part, keywords.schema, text(*part));
+      if (part) references_.add_anchor(*part, keywords.schema);
     }
     for (const auto& part : {keywords["$defs"], keywords["definitions"]}) {
       each_member(part, [&](std::string_view, const Part& member) { subschema(member); });
     }
   }
 
-  static Types type_named(const json& name, const Part& part) {
-    static constexpr auto known =
-        std::to_array<std::pair<std::string_view, Types>>({{"null", types::null},
-                                                           {"boolean", types::boolean},
-                                                           {"integer", types::integer},
-                                                           {"number", types::number},
-                                                           {"string", types::string},
-                                                           {"array", types::array},
-                                                           {"object", types::object}});
-    for (const auto& [spelling, set] : known) {
-      if (name.is_string() && name.get_ref<const std::string&>() == spelling) return set;
-    }
-    refuse(part.where, "must name null, boolean, integer, number, string, array or object");
-  }
-
-  void read_values(Keywords& keywords, Node& node) {
-    if (const auto part = keywords["type"]) {
-      const bool is_list = part->value->is_array() && !part->value->empty();
-      node.types = type_named(is_list ? part->value->front() : *part->value, *part);
-      for (const json& name : *part->value) node.types |= type_named(name, *part);
-    }
-    if (const auto part = keywords["const"]) node.constant.emplace(pg::make<Json>(exact(*part)), 1);
-    if (const auto part = keywords["enum"]) node.enumeration = constants(*part);
-  }
-
-  void read_number(Keywords& keywords, Node& node) {
-    using Bound = std::pair<std::string_view, Datum NumberRules::*>;
-    for (const auto& [name, bound] :
-         {Bound{"minimum", &NumberRules::minimum}, Bound{"maximum", &NumberRules::maximum},
-          Bound{"exclusiveMinimum", &NumberRules::exclusive_minimum},
-          Bound{"exclusiveMaximum", &NumberRules::exclusive_maximum}}) {
-      if (const Datum value = number(keywords[name])) rules(node.number).*bound = value;
-    }
-    if (const auto part = keywords["multipleOf"]) {
-      const Datum step = number(part);
-      part->expect(compare_with(step, 0) > 0, "above 0");
-      rules(node.number).multiple_of = step;
-      const Datum unit = NumericGetDatum(int64_div_fast_to_numeric(1, decimals(step)));
-      if (compare_numbers(step, unit) == 0) node.number->most_decimals = decimals(step);
-    }
-  }
-
-  template <class Rules>
-  void read_range(const std::optional<Part>& least, const std::optional<Part>& most, Rules*& slot,
-                  Range Rules::*range) const {
-    if (!least && !most) return;
-    read_count(least, (rules(slot).*range).least);
-    read_count(most, (rules(slot).*range).most);
-  }
-
   void read_string(Keywords& keywords, Node& node) {
     read_range(keywords["minLength"], keywords["maxLength"], node.string, &StringRules::length);
-    if (const auto part = keywords["format"]) rules(node.string).format = find_format(text(*part));
+    if (const auto part = keywords["format"]) rules(node.string).format = find_format(part->text());
     if (const auto part = keywords["pattern"]) {
-      rules(node.string).pattern = pattern(text(*part), part->where);
+      rules(node.string).pattern = pattern(part->text(), part->where);
     }
   }
 
@@ -325,14 +194,11 @@ class Reader {
     read_range(keywords["minContains"], keywords["maxContains"], node.array, &ArrayRules::matches);
     if (const auto part = keywords["prefixItems"]) rules(node.array).prefix = subschemas(part);
     if (const auto part = keywords["items"]) {
-      part->expect(!part->value->is_array(), "one schema: a tuple takes prefixItems");
+      part->expect(!part->is(Type::array), "one schema: a tuple takes prefixItems");
       rules(node.array).items = subschema(part);
     }
     if (const auto part = keywords["contains"]) rules(node.array).contains = subschema(part);
-    if (const auto part = keywords["uniqueItems"]) {
-      part->expect(part->value->is_boolean(), "a boolean");
-      rules(node.array).unique = exact(*part).truth;
-    }
+    if (const auto part = keywords["uniqueItems"]) rules(node.array).unique = part->truth();
   }
 
   void read_object(Keywords& keywords, Node& node) {
@@ -341,7 +207,7 @@ class Reader {
     // Both lists come in jsonb's order, and are merged.
     pg::Vector<Property> properties;
     const auto required = keywords["required"];
-    Constants pending = required ? names(*required) : Constants{};
+    Constants pending = required ? required->names() : Constants{};
     const auto add = [&](std::string_view name) -> Property& {
       const bool is_there = !properties.empty() && properties.back().name == name;
       return is_there ? properties.back() : properties.push_back({name});
@@ -366,7 +232,7 @@ class Reader {
 
   void read_composition(Keywords& keywords, Node& node) {
     Composition*& slot = node.composition;
-    if (const auto part = keywords["$ref"]) references_.push_back({*part, &rules(slot)});
+    if (const auto part = keywords["$ref"]) unresolved_.push_back({*part, &rules(slot)});
     if (const auto part = keywords["allOf"]) rules(slot).all_of = subschemas(part);
     if (const auto part = keywords["anyOf"]) rules(slot).any_of.branches = subschemas(part);
     if (const auto part = keywords["oneOf"]) rules(slot).one_of.branches = subschemas(part);
@@ -379,38 +245,19 @@ class Reader {
       if (Node* part = subschema(keywords[name])) rules(slot).*field = part;
     }
     each_member(keywords["dependentRequired"], [&](std::string_view name, const Part& member) {
-      rules(slot).dependencies.push_back({name, names(member), nullptr});
+      rules(slot).dependencies.push_back({name, member.names(), nullptr});
     });
     each_member(keywords["dependentSchemas"], [&](std::string_view name, const Part& member) {
       rules(slot).dependencies.push_back({name, {}, subschema(member)});
     });
   }
 
-  void resolve(Reference reference) {
-    CHECK_FOR_INTERRUPTS();
-    const auto [absolute, fragment] = uri(reference.text);
-    if (!named_.contains({absolute, ""})) {
-      refuse(reference.text.where, "names another document, which is not supported: use $defs");
-    }
-    const bool is_pointer = fragment.starts_with('/');
-    const auto named = named_.find({absolute, is_pointer ? "" : fragment});
-    const json* target = named == named_.end() ? nullptr : named->second.value;
-    if (target != nullptr && is_pointer) target = follow_pointer(*target, fragment);
-    if (target == nullptr) refuse(reference.text.where, "names nothing");
-    // A target under an unknown keyword has not been read yet.
-    Node* node = subschema(Part{target, reference.text.where, absolute});
-    node->shared = true;
-    reference.from->reference = node;
-  }
-
-  json document_;
-  std::unordered_map<const json*, Json> exact_;
-  std::unordered_map<const json*, Node*> compiled_;
-  // By absolute URI and anchor.
-  std::map<std::pair<std::string_view, std::string_view>, Part> named_;
+  Document document_;
+  References references_;
+  std::unordered_map<const nlohmann::json*, Node*> compiled_;
   std::map<std::string_view, const Pattern*> patterns_;
   pg::Vector<Node*> nodes_;
-  pg::Vector<Reference> references_;
+  pg::Vector<Unresolved> unresolved_;
 };
 
 }  // namespace

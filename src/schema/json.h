@@ -93,6 +93,10 @@ inline int compare_numbers(Datum left, Datum right) {
   return DatumGetInt32(DirectFunctionCall2(numeric_cmp, left, right));
 }
 
+inline int compare_with(Datum number, int64 other) {
+  return compare_numbers(number, NumericGetDatum(int64_to_numeric(other)));
+}
+
 // Digits after the point, without trailing zeros.
 inline int decimals(Datum number) {
   return DatumGetInt32(DirectFunctionCall1(numeric_min_scale, number));

@@ -6,7 +6,7 @@
 
 namespace journal::schema {
 
-// "the schema's #/properties/total/minimum <problem>"
+// "#/properties/total/minimum in the schema <problem>"
 [[noreturn]] void refuse(const Location* where, const char* problem,
                          pg::Code code = pg::Code::bad_definition);
 [[noreturn]] void refuse_past_limit(const Location* where, const char* what, size_t limit);
