@@ -15,6 +15,15 @@ CREATE TYPE journal.event AS (
 );
 COMMENT ON TYPE journal.event IS 'One event, as handlers, reducers, load and poll see it.';
 
+CREATE FUNCTION journal_private.columns_of(relation regclass) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+  SELECT string_agg(format('%I %s%s', attname, atttypid::regtype, CASE WHEN attnotnull THEN ' NOT NULL' END),
+                    ', ' ORDER BY attnum)
+  FROM pg_attribute WHERE attrelid = relation AND attnum > 0
+$$;
+COMMENT ON FUNCTION journal_private.columns_of IS
+  'A column list, where LIKE cannot serve: for a foreign table, or a role that may not see the original.';
+
 -- History lives in ordinary tables that inherit from this one: pg_dump keeps their triggers and
 -- indexes, and DROP EXTENSION is refused while any exists.
 CREATE TABLE journal_private.events (

@@ -20,21 +20,10 @@ COMMENT ON FOREIGN DATA WRAPPER journal_events IS 'Reads this database''s events
 CREATE SERVER journal_events FOREIGN DATA WRAPPER journal_events;
 COMMENT ON SERVER journal_events IS 'This database''s events. It connects to nothing.';
 
-CREATE FOREIGN TABLE journal_private.feed (
-  seq bigint,
-  id uuid,
-  kind text,
-  entity_id text,
-  version bigint,
-  type text,
-  data jsonb,
-  meta jsonb,
-  recorded_at timestamptz,
-  command_id uuid,
-  correlation_id uuid,
-  cause_seq bigint,
-  erased_at timestamptz
-) SERVER journal_events;
+DO $$ BEGIN
+  EXECUTE format('CREATE FOREIGN TABLE journal_private.feed (%s) SERVER journal_events',
+                 journal_private.columns_of('journal.event'));
+END $$;
 COMMENT ON FOREIGN TABLE journal_private.feed IS 'The rows of journal.events.';
 
 CREATE VIEW journal.events AS SELECT * FROM journal_private.feed;

@@ -7,17 +7,12 @@ GRANT EXECUTE ON ALL ROUTINES IN SCHEMA journal, journal_private TO PUBLIC;
 REVOKE ALL ON FUNCTION journal.define_service, journal.drop_service FROM PUBLIC;
 
 -- Defining is a trusted privilege: EXECUTE on the define_* and drop_* functions.
-
-CREATE FUNCTION journal_private.defining_functions() RETURNS text
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-  SELECT string_agg(oid::regprocedure::text, ', ' ORDER BY proname) FROM pg_proc
-  WHERE pronamespace = 'journal'::regnamespace AND proname ~ '^(define|drop)_'
-    AND proname NOT IN ('define_service', 'drop_service')
-$$;
-
 DO $$
 DECLARE
-  functions constant text := journal_private.defining_functions();
+  functions constant text := (
+    SELECT string_agg(oid::regprocedure::text, ', ' ORDER BY proname) FROM pg_proc
+    WHERE pronamespace = 'journal'::regnamespace AND proname ~ '^(define|drop)_'
+      AND proname NOT IN ('define_service', 'drop_service'));
   -- With one grantor for all, any revoke_define or DROP OWNED takes back any grant_define.
   template constant text := $template$
     CREATE FUNCTION journal.%I(role regrole) RETURNS void
@@ -36,7 +31,6 @@ BEGIN
   EXECUTE format(template, 'revoke_define',
                  format(body, format('REVOKE EXECUTE ON FUNCTION %s FROM ', functions)));
 END $$;
-DROP FUNCTION journal_private.defining_functions;
 REVOKE ALL ON FUNCTION journal.grant_define, journal.revoke_define FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION journal.grant_define, journal.revoke_define TO pg_database_owner;
 

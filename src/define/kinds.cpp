@@ -35,7 +35,6 @@ const char* primary_key(const KindDefinition& kind) {
 }
 
 void claim_table(const KindDefinition& kind) {
-  pg::require_ownership(kind.table);
   LockRelationOid(kind.table, AccessShareLock);
   for (const StoredKind& other : catalog::stored_kinds()) {
     if (other.events == kind.table || (other.table == kind.table && other.name != kind.name)) {
@@ -68,22 +67,19 @@ Oid create_events_table(const KindDefinition& kind) {
            "Pass another name as events_table.");
   }
 
+  static pg::Query columns("SELECT journal_private.columns_of('journal_private.events')");
   pg::with_local_settings([&] {
     pg::set_search_path(pg::safe_search_path);
-    pg::execute(psprintf(R"(
-      CREATE TABLE %s (
-        raw_seq bigint PRIMARY KEY, id uuid NOT NULL, kind text NOT NULL CHECK (kind = %s),
-        entity_id text NOT NULL, version bigint NOT NULL, type text NOT NULL, data jsonb NOT NULL,
-        meta jsonb NOT NULL, recorded_at timestamptz NOT NULL, command_id uuid NOT NULL,
-        correlation_id uuid NOT NULL, cause_seq bigint, erased_at timestamptz))",
-                         table, quote_literal_cstr(pg::c_string(kind.name))));
+    pg::execute(psprintf("CREATE TABLE %s (%s, PRIMARY KEY (raw_seq), CHECK (kind = %s))", table,
+                         columns.run()[0].get<const char*>(0),
+                         quote_literal_cstr(pg::c_string(kind.name))));
     pg::execute(psprintf("CREATE UNIQUE INDEX ON %s (entity_id text_pattern_ops, version)", table));
   });
   return get_relname_relid(name, schema);
 }
 
-// Returns whether there is nothing to do.
-bool check_against(const StoredKind& stored, const KindDefinition& kind, bool replace) {
+// Raises if it differs and may not be replaced.
+bool is_unchanged(const StoredKind& stored, const KindDefinition& kind, bool replace) {
   if (kind.events_table != nullptr && strcmp(kind.events_table, get_rel_name(stored.events)) != 0) {
     refuse(kind.name, psprintf("the kind's events are in \"%s\"", get_rel_name(stored.events)),
            "Leave out events_table, or rename that table with ALTER TABLE.");
@@ -124,7 +120,7 @@ void define_kind(KindDefinition kind, bool replace) {
       catalog::lock_stored_kind(kind.name, catalog::Intent::define);
   if (is_entity) claim_table(kind);
   if (is_entity && kind.key == nullptr) kind.key = primary_key(kind);
-  if (stored && check_against(*stored, kind, replace)) return;
+  if (stored && is_unchanged(*stored, kind, replace)) return;
 
   if (catalog::stored_kinds().empty()) background::mark_as_original();
   as_own_ddl([&] {
