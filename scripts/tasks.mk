@@ -20,7 +20,7 @@ sandbox: build-tools
 	@scripts/sandbox
 
 lint: build-tools format-tools
-	@scripts/need clang-tidy:clang-tidy shellcheck:shellcheck
+	@scripts/need drivers clang-tidy:clang-tidy shellcheck:shellcheck mypy:mypy
 	@scripts/lint
 
 format: format-tools
@@ -55,9 +55,9 @@ test-tools:
 	@scripts/npm-install test
 
 client-tools: test-tools
-	@scripts/need clients
+	@scripts/need drivers clients
 	@scripts/npm-install examples/typescript
 
 format-tools:
-	@scripts/need clang-format:clang-format git:git node:nodejs npm:npm
+	@scripts/need clang-format:clang-format black:black git:git node:nodejs npm:npm
 	@scripts/npm-install scripts
