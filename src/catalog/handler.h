@@ -54,15 +54,6 @@ class Handler {
   Prepared* idle_ = nullptr;
 };
 
-// Around handlers that a write sets off. Deferred constraints stay deferred.
-template <class Body>
-void as_owner_under_write(Oid owner, const char* search_path, Body&& body) {
-  pg::as_role(owner, pg::Sandbox::definer, [&] {
-    pg::set_search_path(search_path);
-    body();
-  });
-}
-
 // Around handlers that an operator's call or the worker runs. Nothing of the owner's is left to
 // run at commit, and a policy that would hide rows raises an error instead.
 template <class Body>

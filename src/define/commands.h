@@ -1,3 +1,4 @@
+// Defining and dropping commands.
 #pragma once
 
 #include "pg/value.h"

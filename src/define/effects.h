@@ -1,3 +1,4 @@
+// Defining and dropping effects. A replaced one keeps its waiting jobs; a dropped one loses them.
 #pragma once
 
 #include "pg/value.h"

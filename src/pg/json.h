@@ -34,7 +34,7 @@ Jsonb* merged(Jsonb* base, Jsonb* over);
 // True if containers are nested more than `levels` deep.
 bool nests_deeper_than(const Jsonb* json, int levels);
 
-// Builds one value: Builder().object().key("a").value(1).end_object().finish()
+// Builds one value: JsonBuilder().object().key("a").value(1).end_object().finish()
 class JsonBuilder {
  public:
   JsonBuilder& object() { return push(WJB_BEGIN_OBJECT, nullptr); }

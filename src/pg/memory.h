@@ -20,7 +20,7 @@ std::span<T> make_array(size_t count) {
   return {static_cast<T*>(memory), count};
 }
 
-// A small child of `parent`. The name must outlive it.
+// A child of `parent`. The name must outlive it.
 inline MemoryContext make_context(const char* name, MemoryContext parent = CurrentMemoryContext) {
   return AllocSetContextCreateInternal(parent, name, ALLOCSET_DEFAULT_SIZES);
 }

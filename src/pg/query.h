@@ -25,7 +25,7 @@ struct Rows : std::span<Row> {
 };
 
 enum class Sees : uint8_t {
-  // What a statement in a volatile function sees. The only mode that may write or lock.
+  // What a statement in a volatile function sees. It may write or lock.
   new_statement,
   // The calling statement's snapshot.
   caller,
