@@ -16,7 +16,9 @@ struct Table {
   // Open for the length of with_kind.
   Relation relation;
   bool row_security;
-  // It has partitions, rules, or triggers that only the whole executor can fire.
+  bool is_partitioned;
+  bool has_virtual_columns;
+  // It has virtual columns, rules, or triggers that only the whole executor can fire.
   bool needs_executor;
 };
 

@@ -41,23 +41,47 @@ bool is_more_than_after_row(const Trigger& trigger) {
          trigger.tgnattr > 0 || trigger.tgoldtable != nullptr || trigger.tgnewtable != nullptr;
 }
 
-Table describe(const Kind& kind, Relation table) {
-  if (table->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT) {
-    refuse(kind, table, "is temporary or unlogged",
-           "Rows and events must survive a crash together.");
+bool has_virtual_columns(TupleDesc columns) {
+  for (int i = 0; i < columns->natts; ++i) {
+    const char generated = TupleDescAttr(columns, i)->attgenerated;
+    if (generated != '\0' && generated != ATTRIBUTE_GENERATED_STORED) return true;
   }
-  const bool partitioned = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
-  if (!partitioned && find_inheritance_children(RelationGetRelid(table), NoLock) != NIL) {
-    refuse(kind, table, "has inheritance children", "Use declarative partitioning instead.");
-  }
+  return false;
+}
+
+Table facts_of(Relation table) {
   TupleDesc columns = CreateTupleDescCopyConstr(RelationGetDescr(table));
   return {.oid = RelationGetRelid(table),
           .columns = columns,
           .relation = nullptr,
           .row_security = table->rd_rel->relrowsecurity,
-          .needs_executor = partitioned || table->rd_rules != nullptr ||
-                            has_virtual_columns(columns) ||
+          .is_partitioned = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE,
+          .has_virtual_columns = has_virtual_columns(columns),
+          .needs_executor = table->rd_rules != nullptr || has_virtual_columns(columns) ||
                             has_trigger(table, is_more_than_after_row)};
+}
+
+// A partition is not locked, and may have gone.
+bool is_unlogged(Oid table) {
+  HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+  if (!HeapTupleIsValid(tuple)) return false;
+  const char persistence = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple))->relpersistence;
+  ReleaseSysCache(tuple);
+  return persistence != RELPERSISTENCE_PERMANENT;
+}
+
+Table describe(const Kind& kind, Relation table) {
+  const Table facts = facts_of(table);
+  const List* family = find_all_inheritors(facts.oid, NoLock, nullptr);
+  if (!facts.is_partitioned && list_length(family) > 1) {
+    refuse(kind, table, "has inheritance children", "Use declarative partitioning instead.");
+  }
+  for (int i = 0; i < list_length(family); ++i) {
+    if (!is_unlogged(list_nth_oid(family, i))) continue;
+    refuse(kind, table, i == 0 ? "is temporary or unlogged" : "has an unlogged partition",
+           "Rows and events must survive a crash together.");
+  }
+  return facts;
 }
 
 struct IndexColumn {
@@ -149,17 +173,21 @@ Key describe_key(const Kind& kind, Relation table, const char* name) {
 
 }  // namespace
 
-bool has_virtual_columns(TupleDesc columns) {
-  for (int i = 0; i < columns->natts; ++i) {
-    const char generated = TupleDescAttr(columns, i)->attgenerated;
-    if (generated != '\0' && generated != ATTRIBUTE_GENERATED_STORED) return true;
-  }
-  return false;
-}
-
 bool is_guard(const Trigger& trigger) {
   static Cached<Oid> guard;
   return trigger.tgfoid == guard.get([] { return private_function("guard"); });
+}
+
+Table describe_partition(Relation partition) {
+  Table facts = facts_of(partition);
+  facts.relation = partition;
+  return facts;
+}
+
+Oid key_index_of_partition(const Kind& kind, Relation partition) {
+  const int column = attnameAttNum(partition, kind.key.name, false) - 1;
+  const UniqueIndex index = find_unique_index(partition, key_columns(column, kind.key.type));
+  return index.first_collation == kind.key.collation ? index.oid : InvalidOid;
 }
 
 void describe_events_table(Kind& kind, Oid table) {

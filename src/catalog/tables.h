@@ -33,7 +33,10 @@ void describe_entity_table(Kind& kind, Oid table, const char* key, const char* v
 // Raises if the kind uses the index, and has no other that could take its place.
 void refuse_if_needed(const Kind& kind, Oid index);
 
-bool has_virtual_columns(TupleDesc columns);
+// Of an open partition of an entity table.
+Table describe_partition(Relation partition);
+// InvalidOid if none is like the entity table's.
+Oid key_index_of_partition(const Kind& kind, Relation partition);
 
 // One of the triggers that refuse direct writes.
 bool is_guard(const Trigger& trigger);

@@ -23,7 +23,7 @@ using fold::Expression;
 // A BEFORE trigger could fill the column, so a table that may have one is left to fail on write.
 void refuse_unfilled_columns(Kind& kind, std::string_view type) {
   const fold::SetList* on_create = kind.part<fold::Program>().of(*kind.find_type(type)).on_create;
-  if (on_create == nullptr || kind.table.needs_executor) return;
+  if (on_create == nullptr || kind.table.needs_executor || kind.table.is_partitioned) return;
   for (int i = 0; i < kind.table.columns->natts; ++i) {
     const Form_pg_attribute column = TupleDescAttr(kind.table.columns, i);
     if (!column->attnotnull || column->attisdropped || i == kind.key.column ||

@@ -41,7 +41,9 @@ void insert_directly(TableWriter& writer, std::span<const Event> events) {
     for (size_t bytes = 0; count < std::min(slots.size(), events.size()) && bytes < chunk_bytes;
          ++count) {
       const Event& event = events[count];
-      slots[count] = writer.slot(event.values.data(), event.nulls.data());
+      TupleTableSlot* slot = slots[count] = writer.make_slot();
+      std::ranges::copy(event.values, slot->tts_values);
+      std::ranges::copy(event.nulls, slot->tts_isnull);
       for (const Field field : {Field::data, Field::meta}) {
         bytes += VARSIZE_ANY(DatumGetPointer(event[field]));
       }

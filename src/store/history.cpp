@@ -4,7 +4,7 @@
 #include "pg/role.h"
 #include "pg/transaction.h"
 #include "store/gate.h"
-#include "store/scan.h"
+#include "store/place.h"
 
 extern "C" {
 #include <access/sysattr.h>
@@ -29,9 +29,8 @@ bool is_newer_than_transaction(Relation table, TupleTableSlot* slot) {
          !table_tuple_satisfies_snapshot(table, slot, GetTransactionSnapshot());
 }
 
-// Rows that only the executor can find or complete are read as the owner, past any policy.
+// A row that has no Place is read as the owner, past any policy.
 struct RowQueries {
-  bool needed;
   pg::Statement* read;
   pg::Statement* lock;
 
@@ -39,9 +38,7 @@ struct RowQueries {
     const char* select =
         psprintf("SELECT t.*::%1$s FROM %1$s t WHERE %2$s OPERATOR(pg_catalog.=) $1",
                  pg::qualified_name(kind.table.oid), quote_identifier(kind.key.name));
-    return {kind.table.relation->rd_rel->relkind == RELKIND_PARTITIONED_TABLE ||
-                catalog::has_virtual_columns(kind.table.columns),
-            pg::Statement::make(select),
+    return {pg::Statement::make(select),
             pg::Statement::make(psprintf("%s FOR NO KEY UPDATE", select))};
   }
 };
@@ -61,25 +58,22 @@ bool query_row(History& history, pg::Statement* statement, pg::Sees sees) {
   return true;
 }
 
-void take_row(History& history, TupleTableSlot* slot) {
-  history.row = Row::of(history.kind, ExecCopySlotHeapTuple(slot));
+void take_row(History& history, const Place& place, TupleTableSlot* slot) {
+  history.row = place.row_of(ExecCopySlotHeapTuple(slot));
   history.row_location = slot->tts_tid;
 }
 
-bool is_read_by_query(Kind& kind) {
-  return kind.table.needs_executor && kind.part<RowQueries>().needed;
-}
-
 void read_row(History& history) {
-  Kind& kind = history.kind;
   history.row.reset();
-  if (is_read_by_query(kind)) {
-    query_row(history, kind.part<RowQueries>().read, pg::Sees::caller);
+  const std::optional<Place> place = Place::open(history.kind, history.id, catalog::Intent::read);
+  if (!place) {
+    query_row(history, history.kind.part<RowQueries>().read, pg::Sees::caller);
     return;
   }
-  IndexScan scan = scan_key(kind, history.id);
-  if (TupleTableSlot* slot = scan.next()) take_row(history, slot);
+  IndexScan scan = place->find_row();
+  if (TupleTableSlot* slot = scan.next()) take_row(history, *place, slot);
   scan.close();
+  place->close();
 }
 
 TM_Result lock_tuple(Relation table, TupleTableSlot* slot, bool& moved) {
@@ -110,26 +104,29 @@ Try lock_row_by_query(History& history, const Access& access) {
                                                                            : Try::locked;
 }
 
-Try lock_found_row(History& history, const Access& access, TupleTableSlot* slot) {
-  const Kind& kind = history.kind;
+Try lock_found_row(History& history, const Access& access, const Place& place,
+                   TupleTableSlot* slot) {
   if (!access.shows_row(history.id)) return Try::hidden;
+  Relation table = place.table().relation;
   bool moved = false;
-  if (lock_tuple(kind.table.relation, slot, moved) != TM_Ok) return Try::again;
-  if (is_newer_than_transaction(kind.table.relation, slot)) fail_to_serialize(history);
+  if (lock_tuple(table, slot, moved) != TM_Ok) return Try::again;
+  if (is_newer_than_transaction(table, slot)) fail_to_serialize(history);
   // The version that we waited for may have another key, or fail the policies.
   if (moved) return Try::again;
-  take_row(history, slot);
+  take_row(history, place, slot);
   return Try::locked;
 }
 
 Try lock_row(History& history, const Access& access) {
   history.row.reset();
   if (!history.kind.has_table()) return Try::absent;
-  if (is_read_by_query(history.kind)) return lock_row_by_query(history, access);
-  IndexScan scan = scan_key(history.kind, history.id);
+  const std::optional<Place> place = Place::open(history.kind, history.id, catalog::Intent::write);
+  if (!place) return lock_row_by_query(history, access);
+  IndexScan scan = place->find_row();
   TupleTableSlot* slot = scan.next_without_pruning();
-  const Try outcome = slot != nullptr ? lock_found_row(history, access, slot) : Try::absent;
+  const Try outcome = slot != nullptr ? lock_found_row(history, access, *place, slot) : Try::absent;
   scan.close();
+  place->close();
   return outcome;
 }
 

@@ -2,6 +2,8 @@
 
 #include "pg/error.h"
 #include "pg/query.h"
+#include "pg/transaction.h"
+#include "store/place.h"
 #include "store/table_writer.h"
 
 namespace journal::store {
@@ -57,6 +59,10 @@ const char* column_name(const Kind& kind, int column) {
       .raise();
 }
 
+[[noreturn]] void fail_moved(const History& history) {
+  fail_changed(history, "the row was changed or removed");
+}
+
 // No reducer has checked the key, or a column that was left NULL, against its domain.
 void check_domains(const Kind& kind, const Row& row) {
   for (int i = 0; i < kind.table.columns->natts; ++i) {
@@ -68,17 +74,55 @@ void check_domains(const Kind& kind, const Row& row) {
   }
 }
 
-void store_directly(History& history, const Row& row) {
+// The partition has been closed since the row was read, so a rule could have rewritten it.
+void check_location(const History& history, const Place& place) {
+  pg::as_new_statement([&] {
+    IndexScan scan = place.find_row();
+    ItemPointerData location = history.row_location;
+    TupleTableSlot* slot = scan.next_without_pruning();
+    if (slot == nullptr || !ItemPointerEquals(&slot->tts_tid, &location)) fail_moved(history);
+    scan.close();
+  });
+}
+
+// Calls `write(TableWriter&, const Place&)`, unless only the executor can write the row.
+template <class Write>
+bool write_directly(const History& history, const Access& access, Write&& write) {
   Kind& kind = history.kind;
-  with_writer(kind, [&](TableWriter& writer) {
-    TupleTableSlot* slot = writer.slot(row.values, row.nulls);
+  if (kind.table.needs_executor || access.is_policed()) return false;
+  const std::optional<Place> place = Place::open(kind, history.id, catalog::Intent::write);
+  if (!place) return false;
+  const auto write_here = [&](TableWriter& writer) { write(writer, *place); };
+  if (!place->is_partition()) {
+    with_writer(kind, write_here);
+  } else if (!place->table().needs_executor) {
+    if (history.row) check_location(history, *place);
+    TableWriter::use_once(place->table(), write_here);
+  }
+  place->close();
+  return !place->table().needs_executor;
+}
+
+bool store_directly(History& history, const Row& row, const Access& access) {
+  return write_directly(history, access, [&](TableWriter& writer, const Place& place) {
+    TupleTableSlot* slot = writer.make_slot();
+    place.put(row, slot->tts_values, slot->tts_isnull);
     if (!history.row) {
       writer.insert({&slot, 1});
     } else if (!writer.update(history.row_location, slot)) {
-      fail_changed(history, "the row was changed or removed");
+      fail_moved(history);
     }
-    history.row = Row::of(kind, ExecFetchSlotHeapTuple(slot, false, nullptr));
+    history.row = place.row_of(ExecFetchSlotHeapTuple(slot, false, nullptr));
     history.row_location = slot->tts_tid;
+  });
+}
+
+bool delete_directly(History& history, const Access& access) {
+  return write_directly(history, access, [&](TableWriter& writer, const Place& /*place*/) {
+    // The row may have been stored by this very command.
+    CommandCounterIncrement();
+    if (!writer.remove(history.row_location)) fail_moved(history);
+    history.row.reset();
   });
 }
 
@@ -125,10 +169,6 @@ void store_by_executor(History& history, const Row& row, std::span<const bool> m
   }
 }
 
-bool is_direct(const Kind& kind, const Access& access) {
-  return !kind.table.needs_executor && !access.is_policed();
-}
-
 }  // namespace
 
 void fill_defaults(Kind& kind, const Row& row, std::span<const bool> managed) {
@@ -145,25 +185,12 @@ void fill_defaults(Kind& kind, const Row& row, std::span<const bool> managed) {
 void store_row(History& history, const Row& row, std::span<const bool> managed,
                const Access& access) {
   if (!history.row) check_domains(history.kind, row);
-  if (is_direct(history.kind, access)) {
-    store_directly(history, row);
-  } else {
-    store_by_executor(history, row, managed, access);
-  }
+  if (!store_directly(history, row, access)) store_by_executor(history, row, managed, access);
 }
 
 void delete_row(History& history, const Access& access) {
+  if (delete_directly(history, access)) return;
   Kind& kind = history.kind;
-  if (is_direct(kind, access)) {
-    // The row may have been stored by this very command.
-    CommandCounterIncrement();
-    with_writer(kind, [&](TableWriter& writer) {
-      if (!writer.remove(history.row_location))
-        fail_changed(history, "the row was changed or removed");
-    });
-    history.row.reset();
-    return;
-  }
   const pg::Value key{kind.key.type, history.id.key};
   run(history, access,
       psprintf("DELETE FROM %s WHERE %s OPERATOR(pg_catalog.=) $1", kind.part<RowWriters>().table,

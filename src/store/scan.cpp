@@ -34,13 +34,6 @@ IndexScan scan_history(const catalog::Kind& kind, const catalog::EntityId& id, V
   return {kind.events, kind.history_index, std::span(keys).first(count)};
 }
 
-IndexScan scan_key(const catalog::Kind& kind, const catalog::EntityId& id) {
-  ScanKeyData key;
-  ScanKeyEntryInitialize(&key, 0, 1, BTEqualStrategyNumber, InvalidOid, kind.key.collation,
-                         kind.key.equals, id.key);
-  return {kind.table, kind.key.index, {&key, 1}};
-}
-
 IndexScan scan_seq(const catalog::Kind& kind, int64 after, int64 through) {
   std::array<ScanKeyData, 2> keys;
   ScanKeyInit(keys.data(), 1, BTGreaterStrategyNumber, F_INT8GT, Int64GetDatum(after));

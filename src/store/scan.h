@@ -35,7 +35,6 @@ struct Versions {
 };
 
 IndexScan scan_history(const catalog::Kind& kind, const catalog::EntityId& id, Versions versions);
-IndexScan scan_key(const catalog::Kind& kind, const catalog::EntityId& id);
 // The kind's events with after < raw_seq <= through, in that order.
 IndexScan scan_seq(const catalog::Kind& kind, int64 after, int64 through);
 

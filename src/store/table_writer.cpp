@@ -57,13 +57,7 @@ TableWriter* TableWriter::take(Spares& spares, const catalog::Table& table) {
 }
 
 void TableWriter::put_back(Spares& spares, MemoryContext home) {
-  for (size_t i = 0; indexes_open_ && i < indexes_.size(); ++i) {
-    IndexInfo* info = target_->ri_IndexRelationInfo[i];
-    pg::finish_index_inserts(target_->ri_IndexRelationDescs[i], info);
-    info->ii_AmCache = nullptr;
-    index_close(target_->ri_IndexRelationDescs[i], NoLock);
-  }
-  indexes_open_ = false;
+  close_indexes();
   ResetPerTupleExprContext(state_);
 
   auto& writers = spares.writers_;
@@ -86,11 +80,19 @@ void TableWriter::open_indexes() {
   indexes_open_ = true;
 }
 
-TupleTableSlot* TableWriter::slot(const Datum* values, const bool* nulls) const {
+void TableWriter::close_indexes() {
+  if (!std::exchange(indexes_open_, false)) return;
+  for (size_t i = 0; i < indexes_.size(); ++i) {
+    IndexInfo* info = target_->ri_IndexRelationInfo[i];
+    pg::finish_index_inserts(target_->ri_IndexRelationDescs[i], info);
+    info->ii_AmCache = nullptr;
+    index_close(target_->ri_IndexRelationDescs[i], NoLock);
+  }
+}
+
+TupleTableSlot* TableWriter::make_slot() const {
   TupleTableSlot* slot =
       MakeSingleTupleTableSlot(columns_, table_slot_callbacks(target_->ri_RelationDesc));
-  std::copy_n(values, columns_->natts, slot->tts_values);
-  std::copy_n(nulls, columns_->natts, slot->tts_isnull);
   slot->tts_tableOid = RelationGetRelid(target_->ri_RelationDesc);
   return ExecStoreVirtualTuple(slot);
 }

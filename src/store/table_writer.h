@@ -25,8 +25,16 @@ class TableWriter {
     writer->put_back(spares, kind.memory);
   }
 
-  // A slot in the current memory context that holds these values.
-  TupleTableSlot* slot(const Datum* values, const bool* nulls) const;
+  template <class Body>
+  static void use_once(const catalog::Table& table, Body&& body) {
+    TableWriter* writer = prepare(table);
+    body(*writer);
+    writer->close_indexes();
+    FreeExecutorState(writer->state_);
+  }
+
+  // A slot in the current memory context, whose values and nulls the caller sets.
+  TupleTableSlot* make_slot() const;
 
   // Afterwards a slot holds its row as stored.
   void insert(std::span<TupleTableSlot*> slots);
@@ -42,6 +50,7 @@ class TableWriter {
   static TableWriter* prepare(const catalog::Table& table);
   void put_back(Spares& spares, MemoryContext home);
   void open_indexes();
+  void close_indexes();
   void complete_and_check(TupleTableSlot* slot);
   template <class Queue>
   void with_old_slot(Queue&& queue);
