@@ -86,6 +86,11 @@ RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   statement text;
 BEGIN
+  PERFORM journal_private.fail('BAD_DEFINITION', format('partition %s is unlogged', relid), kind,
+    'Rows and events must survive a crash together.')
+  FROM journal_private.kinds, pg_partition_tree(entity) JOIN pg_class ON oid = relid
+  WHERE events_table = events AND level > 0 AND relpersistence <> 'p';
+
   FOR statement IN
     SELECT format('CREATE TRIGGER %I %s ON %s FOR EACH %s EXECUTE FUNCTION journal_private.guard()',
                   name, moment, relation, level)
@@ -110,7 +115,7 @@ BEGIN
   END LOOP;
 END $$;
 COMMENT ON FUNCTION journal_private.protect_tables IS
-  'Adds missing guards, and gives the events table the entity table''s owner.';
+  'Refuses an unlogged partition, adds missing guards, and gives the events table the entity table''s owner.';
 
 CREATE FUNCTION journal_private.remove_guards(entity regclass)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

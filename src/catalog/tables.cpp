@@ -61,25 +61,14 @@ Table facts_of(Relation table) {
                             has_trigger(table, is_more_than_after_row)};
 }
 
-// A partition is not locked, and may have gone.
-bool is_unlogged(Oid table) {
-  HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
-  if (!HeapTupleIsValid(tuple)) return false;
-  const char persistence = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple))->relpersistence;
-  ReleaseSysCache(tuple);
-  return persistence != RELPERSISTENCE_PERMANENT;
-}
-
 Table describe(const Kind& kind, Relation table) {
-  const Table facts = facts_of(table);
-  const List* family = find_all_inheritors(facts.oid, NoLock, nullptr);
-  if (!facts.is_partitioned && list_length(family) > 1) {
-    refuse(kind, table, "has inheritance children", "Use declarative partitioning instead.");
-  }
-  for (int i = 0; i < list_length(family); ++i) {
-    if (!is_unlogged(list_nth_oid(family, i))) continue;
-    refuse(kind, table, i == 0 ? "is temporary or unlogged" : "has an unlogged partition",
+  if (table->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT) {
+    refuse(kind, table, "is temporary or unlogged",
            "Rows and events must survive a crash together.");
+  }
+  const Table facts = facts_of(table);
+  if (!facts.is_partitioned && find_inheritance_children(facts.oid, NoLock) != NIL) {
+    refuse(kind, table, "has inheritance children", "Use declarative partitioning instead.");
   }
   return facts;
 }
