@@ -15,15 +15,13 @@ bool is_heap(Relation table) { return table->rd_rel->relam == HEAP_TABLE_AM_OID;
 
 bool fetch_without_pruning(IndexScanDesc scan, TupleTableSlot* slot) {
   if (!is_heap(scan->heapRelation)) return index_getnext_slot(scan, ForwardScanDirection, slot);
-  while (ItemPointer location = index_getnext_tid(scan, ForwardScanDirection)) {
-    CHECK_FOR_INTERRUPTS();
-    // Only the holder of a page's one pin may prune it.
-    const Buffer second_pin = ReadBuffer(scan->heapRelation, ItemPointerGetBlockNumber(location));
-    const bool found = index_fetch_heap(scan, slot);
-    ReleaseBuffer(second_pin);
-    if (found) return true;
-  }
-  return false;
+  ItemPointer location = index_getnext_tid(scan, ForwardScanDirection);
+  if (location == nullptr) return false;
+  // Only the holder of a page's one pin may prune it.
+  const Buffer second_pin = ReadBuffer(scan->heapRelation, ItemPointerGetBlockNumber(location));
+  const bool found = index_fetch_heap(scan, slot);
+  ReleaseBuffer(second_pin);
+  return found || index_getnext_slot(scan, ForwardScanDirection, slot);
 }
 
 void prune_to_fit(Relation table, ItemPointerData location, TupleTableSlot* slot) {

@@ -8,7 +8,8 @@
 
 namespace journal::pg {
 
-// As index_getnext_slot, forward and under an MVCC snapshot, but leaves the page as it is.
+// As index_getnext_slot, forward and under an MVCC snapshot, but does not prune the first entry's
+// page. A key seldom has more entries.
 bool fetch_without_pruning(IndexScanDesc scan, TupleTableSlot* slot);
 
 // Prunes the page of `location` if the row in `slot` would not fit there.
