@@ -30,7 +30,9 @@ def append(
 
 def events_after(db: psycopg.Connection[Any], cursor: int) -> Iterator[Event]:
     """Every event up to the feed's present end. Keep the last seq to go on later."""
-    page = "SELECT seq, version, type, data FROM journal.events WHERE seq > %s ORDER BY seq LIMIT 1000"
+    page = (
+        "SELECT seq, version, type, data FROM journal.events WHERE seq > %s ORDER BY seq LIMIT 1000"
+    )
     with db.cursor(row_factory=class_row(Event)) as reader:
         while events := reader.execute(page, [cursor]).fetchall():
             yield from events

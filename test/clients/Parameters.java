@@ -25,20 +25,23 @@ public class Parameters {
   public static void main(String[] args) throws SQLException {
     db = DriverManager.getConnection(args[0]);
     String append = "SELECT journal.append(?, ?, ?, ?::jsonb, ?, ?::jsonb, ?)";
-    for (Object id : List.of("text", UUID.randomUUID(), (short) 1, 2, 1L << 40, new BigDecimal(3))) {
+    for (Object id :
+        List.of("text", UUID.randomUUID(), (short) 1, 2, 1L << 40, new BigDecimal(3))) {
       expect(1L, append, "log", id, "Noted", "{}", null, null, null);
       expect(2L, append, "log", id.toString(), "Noted", "{}", 1, "{\"by\": 1}", "key");
     }
     for (Object ids : List.of(new String[] {"a"}, new long[] {1}, new UUID[] {UUID.randomUUID()})) {
       row("SELECT journal.lock_all(?, ?)", "log", ids);
     }
-    expect(1L, "SELECT count(*) FROM journal.load(?, ?, max_count => ?, as_of => ?)",
-        "log", "text", 1, OffsetDateTime.now().plusSeconds(1));
+    expect(1L, "SELECT count(*) FROM journal.load(?, ?, max_count => ?, as_of => ?)", "log", "text",
+        1, OffsetDateTime.now().plusSeconds(1));
 
     long seq = (1L << 53) + 1;
-    expect(seq, "SELECT seq FROM journal.poll(?, max_count => ?, wait => ?::interval)", "reader", 1, "PT1S");
+    expect(seq, "SELECT seq FROM journal.poll(?, max_count => ?, wait => ?::interval)", "reader", 1,
+        "PT1S");
     expect(seq, "SELECT journal.checkpoint(?, ?)", "reader", seq);
-    ResultSet job = row("SELECT * FROM journal.claim(?, lease => ?)", "outside", new PGInterval("1 min"));
+    ResultSet job =
+        row("SELECT * FROM journal.claim(?, lease => ?)", "outside", new PGInterval("1 min"));
     expect(true, "SELECT journal.ack(?, ?)", job.getObject("job_id"), job.getInt("attempt"));
     expect(0L, "CALL journal.repair_all(?, batch_size => ?)", "order", 10);
 

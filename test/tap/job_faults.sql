@@ -23,7 +23,8 @@ CREATE OR REPLACE FUNCTION garble(journal.event, uuid) RETURNS void LANGUAGE plp
 AS $$ BEGIN RAISE '%', repeat('€', 5000); END $$;
 SELECT journal.append('log', 'a', 'Garbled');
 CALL journal.drain();
-SELECT is(last_error, repeat('€', 666), 'a handler''s long failure is cut between characters')
+SELECT is(last_error, repeat('€', 660) || ' (SQLSTATE P0001)',
+  'a handler''s long failure is cut between characters, and keeps its SQLSTATE')
 FROM journal.jobs WHERE effect = 'inside';
 SELECT journal.discard(job_id) FROM journal.jobs;
 
