@@ -49,6 +49,14 @@ bool has_virtual_columns(TupleDesc columns) {
   return false;
 }
 
+int count_generated(TupleDesc columns) {
+  int count = 0;
+  for (int i = 0; i < columns->natts; ++i) {
+    if (TupleDescAttr(columns, i)->attgenerated != '\0') ++count;
+  }
+  return count;
+}
+
 Table facts_of(Relation table) {
   TupleDesc columns = CreateTupleDescCopyConstr(RelationGetDescr(table));
   return {.oid = RelationGetRelid(table),
@@ -167,9 +175,12 @@ bool is_guard(const Trigger& trigger) {
   return trigger.tgfoid == guard.get([] { return private_function("guard"); });
 }
 
-Table describe_partition(Relation partition) {
+Table describe_partition(const Kind& kind, Relation partition) {
   Table facts = facts_of(partition);
   facts.relation = partition;
+  // PostgreSQL 15 lets it generate a column that its parent does not, as a BEFORE trigger might.
+  if (count_generated(facts.columns) > count_generated(kind.table.columns))
+    facts.needs_executor = true;
   return facts;
 }
 

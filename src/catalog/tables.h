@@ -34,7 +34,7 @@ void describe_entity_table(Kind& kind, Oid table, const char* key, const char* v
 void refuse_if_needed(const Kind& kind, Oid index);
 
 // Of an open partition of an entity table.
-Table describe_partition(Relation partition);
+Table describe_partition(const Kind& kind, Relation partition);
 // InvalidOid if none is like the entity table's.
 Oid key_index_of_partition(const Kind& kind, Relation partition);
 

@@ -31,9 +31,10 @@ void hold_writers(const StoredKind& stored) {
 }
 
 // Through the access method, so that no policy hides a row and none of the owner's code runs.
-bool has_rows(Oid table) {
+bool has_rows(Oid table, LOCKMODE mode) {
   bool found = false;
-  const List* parts = find_all_inheritors(table, AccessShareLock, nullptr);
+  LockRelationOid(table, mode);
+  const List* parts = find_all_inheritors(table, mode, nullptr);
   for (int i = 0; !found && i < list_length(parts); ++i) {
     Relation part = try_relation_open(list_nth_oid(parts, i), AccessShareLock);
     if (part == nullptr) continue;
@@ -60,7 +61,9 @@ void refuse_if_filled(Oid root, Oid partition, const char* verb) {
   for (const StoredKind& stored : catalog::stored_kinds()) {
     if (stored.table != root || write::is_surgery(root)) continue;
     hold_writers(stored);
-    if (!has_rows(partition)) continue;
+    // No guard keeps rows out of a table that is yet to be attached.
+    const bool is_guarded = root_of(partition) == root;
+    if (!has_rows(partition, is_guarded ? AccessShareLock : AccessExclusiveLock)) continue;
     pg::Error(pg::Code::direct_write, "%s \"%s\", which has rows, goes around the journal", verb,
               get_rel_name(partition))
         .about(stored.name)

@@ -1,6 +1,7 @@
 #include "pg/partition.h"
 
 extern "C" {
+#include <catalog/pg_inherits.h>
 #include <partitioning/partbounds.h>
 #include <partitioning/partdesc.h>
 #include <utils/partcache.h>
@@ -11,11 +12,14 @@ namespace {
 
 // Negative if only a default partition could take the value.
 int position_in(PartitionBoundInfo bounds, PartitionKey key, Datum value) {
-  bool is_null = false;
+  // A key may name its one column several times.
+  std::array<Datum, PARTITION_MAX_KEYS> values;
+  std::array<bool, PARTITION_MAX_KEYS> nulls{};
+  std::fill_n(values.begin(), key->partnatts, value);
   bool is_equal = false;
   if (key->strategy == PARTITION_STRATEGY_HASH) {
-    const uint64 hash =
-        compute_partition_hash_value(1, key->partsupfunc, key->partcollation, &value, &is_null);
+    const uint64 hash = compute_partition_hash_value(
+        key->partnatts, key->partsupfunc, key->partcollation, values.data(), nulls.data());
     return bounds->indexes[hash % bounds->nindexes];
   }
   if (key->strategy == PARTITION_STRATEGY_LIST) {
@@ -23,27 +27,37 @@ int position_in(PartitionBoundInfo bounds, PartitionKey key, Datum value) {
         partition_list_bsearch(key->partsupfunc, key->partcollation, bounds, value, &is_equal);
     return bound >= 0 && is_equal ? bounds->indexes[bound] : -1;
   }
-  const int lower_bound = partition_range_datum_bsearch(key->partsupfunc, key->partcollation,
-                                                        bounds, 1, &value, &is_equal);
+  const int lower_bound = partition_range_datum_bsearch(
+      key->partsupfunc, key->partcollation, bounds, key->partnatts, values.data(), &is_equal);
   return bounds->indexes[lower_bound + 1];
 }
 
-Oid child_for(Relation parent, Datum value) {
-  PartitionKey key = RelationGetPartitionKey(parent);
-  // As for an INSERT, a partition that is being detached counts only under an old snapshot.
-  PartitionDesc children = RelationGetPartitionDesc(parent, !IsolationUsesXactSnapshot());
-  if (children->nparts == 0 || key->partnatts != 1) return InvalidOid;
-  int position = position_in(children->boundinfo, key, value);
+Oid child_for(Relation parent, PartitionDesc children, Datum value) {
+  if (children->nparts == 0) return InvalidOid;
+  int position = position_in(children->boundinfo, RelationGetPartitionKey(parent), value);
   if (position < 0) position = children->boundinfo->default_index;
   return position >= 0 ? children->oids[position] : InvalidOid;
 }
 
+// Above READ COMMITTED an INSERT still reaches such a partition, which then leaves with the row.
+void refuse_if_detaching(Oid partition) {
+  if (!PartitionHasPendingDetach(partition)) return;
+  ereport(ERROR, (errcode(ERRCODE_CHECK_VIOLATION),
+                  errmsg("the row's partition \"%s\" is being detached", get_rel_name(partition))));
+}
+
 // While we wait for the default partition, another can be attached that takes the value.
 Relation open_child(Relation parent, Datum value, LOCKMODE mode) {
+  const bool only_reads = mode == AccessShareLock;
   for (Oid locked = InvalidOid;;) {
-    const Oid child = child_for(parent, value);
+    // As for a SELECT, a reader sees a partition that is being detached only under an old snapshot.
+    PartitionDesc children = RelationGetPartitionDesc(parent, only_reads);
+    const Oid child = child_for(parent, children, value);
     if (!OidIsValid(child)) return nullptr;
-    if (child == locked) return relation_open(child, NoLock);
+    if (child == locked) {
+      if (!only_reads && children->detached_exist) refuse_if_detaching(child);
+      return relation_open(child, NoLock);
+    }
     LockRelationOid(locked = child, mode);
   }
 }

@@ -10,17 +10,17 @@ namespace journal::store {
 
 std::optional<Place> Place::open(const catalog::Kind& kind, const catalog::EntityId& id,
                                  catalog::Intent intent) {
-  if (kind.table.has_virtual_columns) return std::nullopt;
   Place place(kind, id.key);
-  if (!kind.table.is_partitioned) return place;
+  if (!kind.table.is_partitioned)
+    return kind.table.has_virtual_columns ? std::nullopt : std::optional(place);
 
   // A unique key is what its table is partitioned by.
   Relation partition =
       pg::open_partition(kind.table.relation, id.key, static_cast<LOCKMODE>(intent));
   if (partition == nullptr) return std::nullopt;
-  place.table_ = catalog::describe_partition(partition);
+  place.table_ = catalog::describe_partition(kind, partition);
   place.key_index_ = catalog::key_index_of_partition(kind, partition);
-  if (OidIsValid(place.key_index_)) return place;
+  if (OidIsValid(place.key_index_) && !kind.table.has_virtual_columns) return place;
   place.close();
   return std::nullopt;
 }
