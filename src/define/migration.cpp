@@ -73,15 +73,9 @@ Oid root_of_new_partition(Node* statement) {
 }
 
 // What is known of the running statement.
-const Node* begun_in_restore = nullptr;
 const Node* rewriting = nullptr;
 const Node* surveyed = nullptr;
 pg::Vector<Oid> broken_before;
-
-// A restore's statement may drop the only table by which the restore could be told.
-bool is_part_of_restore(const EventTriggerData& command) {
-  return begun_in_restore == command.parsetree || is_restoring(command);
-}
 
 // A change of type that rewrites no row changes no value.
 Oid rewritten_table(Node* statement) {
@@ -130,12 +124,10 @@ bool was_broken(const StoredKind& kind, const Node* statement) {
 }  // namespace
 
 void before_ddl(const EventTriggerData& command) {
-  begun_in_restore = nullptr;
-  if (in_own_ddl || !alters_or_drops(command.tag)) return;
-  if (is_restoring(command)) {
-    begun_in_restore = command.parsetree;
-    return warn_of_dismantling(command.parsetree);
-  }
+  if (in_own_ddl) return;
+  note_if_restoring(command);
+  if (!alters_or_drops(command.tag)) return;
+  if (is_restoring(command)) return warn_of_dismantling(command.parsetree);
   refuse_spoiling_index(command.parsetree);
   note_handlers(command.parsetree);
   lock_events_for_new_owner(command.parsetree);
@@ -150,11 +142,11 @@ void before_rewrite(const EventTriggerData& command) {
 void after_drop(const EventTriggerData& command) {
   if (in_own_ddl) return;
   static pg::Query query("SELECT journal_private.note_dropped_objects($1)");
-  query.run({!is_part_of_restore(command)});
+  query.run({!is_restoring(command)});
 }
 
 void after_ddl(const EventTriggerData& command) {
-  if (in_own_ddl || is_part_of_restore(command)) return;
+  if (in_own_ddl || is_restoring(command)) return;
   CommandCounterIncrement();
   follow_handlers(command.parsetree);
   follow_renamed_schema(command.parsetree);

@@ -4,8 +4,8 @@
 // The settings at the top of pg_dump's scripts do not prove one: migrations made from a dump have
 // them too. The database must also be in a state that a restore leads to:
 //
-// - `--clean` drops the guards before anything that a kind needs, and guards come back late. So an
-//   events table has no guard, or there is no kind at all.
+// - `--clean` drops the guards before anything that a kind needs, and guards come back late. So a
+//   kind's table lacks one, or there is no kind at all.
 // - With several jobs, indexes and other triggers may follow the last guard. The database is then
 //   not yet activated, and the statement only adds to it.
 #pragma once
@@ -18,6 +18,8 @@ extern "C" {
 
 namespace journal::define {
 
+// The state before a statement decides, because the statement may drop the last unguarded table.
+void note_if_restoring(const EventTriggerData& command);
 bool is_restoring(const EventTriggerData& command);
 
 // Before a statement of a restore: says so if it drops a guard from a database that was whole.

@@ -1,0 +1,48 @@
+// What a restore meets depends on the names of the tables, and on the database that it replaces.
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { scratchFolder, startCluster } from '../lib/index.mjs';
+
+let cluster;
+before(async () => {
+  cluster = await startCluster({ settings: { 'journal.workers': 'off' }, extension: false });
+});
+after(() => cluster.destroy());
+
+const entityIn = (table) => `
+  CREATE TABLE owners (id integer PRIMARY KEY);
+  CREATE TABLE ${table} (id text PRIMARY KEY, n integer, owner integer REFERENCES owners, version integer);
+  CREATE FUNCTION one() RETURNS integer IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 1; END';
+  SELECT journal.define_entity('log', '${table}');
+  SELECT journal.define_event('log', 'Noted', on_create => 'n = one()', on_update => 'n = n + 1')`;
+const stream = `SELECT journal.define_stream('log'); SELECT journal.define_event('log', 'Noted')`;
+
+async function restoresOver(database, definitions, flags, damage = '') {
+  const session = await cluster.createDatabase(database);
+  const append = () => session.value(`SELECT journal.append('log', 'a', 'Noted')`);
+  await session.query(`CREATE EXTENSION IF NOT EXISTS journal; ${definitions}`);
+  await append();
+  const file = `${scratchFolder()}/dump`;
+  await cluster.tool('pg_dump', ['-Fc', '-f', file, database]);
+  await session.query(damage);
+  await cluster.tool('pg_restore', ['--exit-on-error', '--clean', '-d', database, ...flags, file]);
+  assert.equal(await append(), '2');
+  await assert.rejects(session.query('DELETE FROM log_events'), { code: 'JN015' });
+  await session.end();
+}
+
+test('--clean drops the last events table, of a stream', () => restoresOver('stream', stream, []));
+
+test('--clean drops the last events table before its entity table', () =>
+  restoresOver('early', entityIn('a_log'), []));
+
+test("an activated database gets its indexes and triggers again, the entity table's last", () =>
+  restoresOver('late', entityIn('z_log'), ['--section=post-data']));
+
+test('--clean drops the foreign keys of a kind that is broken', () =>
+  restoresOver(
+    'broken',
+    `${entityIn('logs')}; CREATE ROLE keeper; ALTER TABLE logs OWNER TO keeper`,
+    ['--if-exists'],
+    'REVOKE EXECUTE ON FUNCTION one FROM PUBLIC',
+  ));
