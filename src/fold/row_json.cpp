@@ -35,9 +35,7 @@ Jsonb* managed_json(catalog::Kind& kind, const store::Row* row) {
 }
 
 Jsonb* row_json(const catalog::Kind& kind, const store::Row& row) {
-  TupleDesc columns = kind.table.columns;
-  return pg::to_json(
-      {columns->tdtypeid, HeapTupleGetDatum(heap_form_tuple(columns, row.values, row.nulls))});
+  return pg::row_to_object(kind.table.columns, row.values, row.nulls);
 }
 
 bool same_value(Owner& owner, const catalog::Kind& kind, const store::Row& left,

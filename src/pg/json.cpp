@@ -1,5 +1,9 @@
 #include "pg/json.h"
 
+extern "C" {
+#include <utils/json.h>
+}
+
 namespace journal::pg {
 namespace {
 
@@ -17,9 +21,14 @@ JsonbValue json_value(Value value) {
     result.type = jbvNull;
   } else if (value.type == TEXTOID) {
     result = string_value(view(value.datum));
-  } else if (value.type == INT8OID) {
+  } else if (value.type == UUIDOID) {
+    result = string_value(DatumGetCString(DirectFunctionCall1(uuid_out, value.datum)));
+  } else if (value.type == TIMESTAMPTZOID) {
+    result = string_value(JsonEncodeDateTime(nullptr, value.datum, value.type, nullptr));
+  } else if (value.type == INT8OID || value.type == INT4OID) {
     result.type = jbvNumeric;
-    result.val.numeric = int64_to_numeric(DatumGetInt64(value.datum));
+    result.val.numeric = int64_to_numeric(value.type == INT8OID ? DatumGetInt64(value.datum)
+                                                                : DatumGetInt32(value.datum));
   } else if (Jsonb* json = to_json(value); !JsonbExtractScalar(&json->root, &result)) {
     JsonbToJsonbValue(json, &result);
   }
@@ -80,6 +89,17 @@ Jsonb* to_json(Value value) {
       makeFuncExpr(F_TO_JSONB, JSONBOID, lappend(NIL, makeNullConst(value.type, -1, InvalidOid)),
                    InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
   return DatumGetJsonbP(FunctionCall1(&function, value.datum));
+}
+
+Jsonb* row_to_object(TupleDesc columns, const Datum* values, const bool* nulls) {
+  JsonBuilder json;
+  json.object();
+  for (int i = 0; i < columns->natts; ++i) {
+    const Form_pg_attribute column = TupleDescAttr(columns, i);
+    if (column->attisdropped) continue;
+    json.member(NameStr(column->attname), {column->atttypid, values[i], nulls[i]});
+  }
+  return json.end_object().finish();
 }
 
 bool same_json(Jsonb* left, Jsonb* right) {

@@ -1,17 +1,28 @@
 #include "store/event.h"
 
 #include "catalog/cache.h"
+#include "pg/json.h"
 
 extern "C" {
 #include <utils/typcache.h>
 }
 
 namespace journal::store {
+namespace {
+
+TupleDesc event_columns() {
+  static catalog::Cached<TupleDesc> cached;
+  return cached.get([] { return lookup_rowtype_tupdesc_copy(catalog::event_type(), -1); });
+}
+
+}  // namespace
+
+Jsonb* Event::json() const {
+  return pg::row_to_object(event_columns(), values.data(), nulls.data());
+}
 
 pg::Value Event::composite() const {
-  static catalog::Cached<TupleDesc> cached;
-  TupleDesc columns =
-      cached.get([] { return lookup_rowtype_tupdesc_copy(catalog::event_type(), -1); });
+  TupleDesc columns = event_columns();
   HeapTuple tuple =
       heap_form_tuple(columns, const_cast<Datum*>(values.data()), const_cast<bool*>(nulls.data()));
   return {columns->tdtypeid, HeapTupleGetDatum(tuple)};

@@ -40,6 +40,7 @@ struct Event {
 
   // A journal.event in the current memory context that points to nothing else.
   pg::Value composite() const;
+  Jsonb* json() const;
 };
 
 }  // namespace journal::store

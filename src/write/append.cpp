@@ -31,7 +31,7 @@ Written answer(const Request& request, const History& history, std::span<const E
   json.key("events").array();
   for (const Event& event : events) {
     CHECK_FOR_INTERRUPTS();
-    json.value(event.composite());
+    json.value(event.json());
   }
   return {version, json.end_array().end_object().finish(), seq};
 }

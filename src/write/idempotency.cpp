@@ -65,7 +65,7 @@ std::optional<Written> KeyedWrite::first_answer() const {
   Standing standing{};
   pg::as_new_statement([&] {
     standing = visit_events(history_, access_, *answer, [&](const Event& event) {
-      if (request_.wants_answer) events.push_back(event.composite());
+      if (request_.wants_answer) events.push_back(event.json());
     });
   });
   if (standing == Standing::gone) return std::nullopt;

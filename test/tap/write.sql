@@ -108,4 +108,16 @@ SELECT is((SELECT count(*) FROM order_events WHERE entity_id = 'r'), 2::bigint, 
 SELECT results_eq($$ SELECT * FROM journal.verify('order', 'nobody') $$,
   $$ VALUES (true, NULL::jsonb, NULL::jsonb) $$, 'nothing agrees with nothing');
 
+CREATE TABLE assorted (id uuid PRIMARY KEY, gone text, small integer DEFAULT -2147483648, never timestamptz DEFAULT 'infinity',
+  at timestamptz DEFAULT '0044-03-15 12:00:00.5 BC', day date DEFAULT '2020-02-29', odd float8 DEFAULT 'NaN', nothing text,
+  plain jsonb DEFAULT '"text"', loose json DEFAULT '[1, {"a": null}]', grid integer[] DEFAULT '{{1},{2}}', version bigint);
+ALTER TABLE assorted DROP gone;
+SELECT journal.define_entity('assorted', 'assorted'), journal.define_event('assorted', 'Made', on_create => '');
+SET TimeZone = 'Asia/Kolkata';
+SELECT journal.write('assorted', gen_random_uuid(), '[{"type": "Made", "data": {"a": [1.0]}}]') AS answer \gset
+SELECT is(:'answer'::jsonb, jsonb_build_object('version', 1, 'row', to_jsonb(assorted), 'events', jsonb_build_array(event)),
+  'write gives its row and events as to_jsonb does')
+FROM assorted, journal.load('assorted', assorted.id) event;
+RESET TimeZone;
+
 SELECT * FROM finish();
