@@ -89,6 +89,7 @@ CREATE POLICY own ON orders TO tenant USING (id = 'd');
 CREATE POLICY most ON log_events TO tenant USING (entity_id = 'b' AND version <> 7 AND current_setting('app.open')::boolean);
 SET app.open = false;
 
+SET debug_discard_caches = 0;
 SELECT is(as_role(role, 'SELECT ' || query), expected, format('%s: %s', role, query))
 FROM (VALUES
   ('reader', $$ journal.subscribe('r', '{order,log}') $$, '42501'),
@@ -121,6 +122,7 @@ FROM (VALUES
   ('tenant', $$ state FROM journal.load_snapshot('log', 'b', 2) $$, '"other"'),
   ('tenant', $$ journal.save_snapshot('log', 'b', 20, '{}') $$, 'JN013')
 ) AS cases (role, query, expected);
+RESET debug_discard_caches;
 
 REVOKE SELECT ON orders FROM reader;
 SELECT is(as_role('reader', $$ SELECT polled('r') $$), '42501', 'a named kind is never skipped in silence');

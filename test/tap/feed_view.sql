@@ -105,7 +105,7 @@ ALTER TABLE log_events ENABLE ROW LEVEL SECURITY;
 CREATE POLICY everything ON orders TO reader USING (true);
 CREATE POLICY cheap ON orders TO tenant USING (total <= 3);
 CREATE POLICY early ON log_events TO tenant USING (data->'n' <= '2');
-ANALYZE;
+ANALYZE orders, order_events, log_events, plain;
 
 CREATE FUNCTION tell(id text, other text) RETURNS boolean LANGUAGE plpgsql COST 0.0000001 STRICT STABLE AS $$
 BEGIN

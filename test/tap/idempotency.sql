@@ -77,7 +77,9 @@ RESET journal.idempotency_ttl;
 SELECT pg_sleep(1.05);
 SELECT is(journal.recall('log', 'brief', '1'), NULL, 'an expired key is not recalled');
 SELECT is(journal.append('log', 'brief', 'Other', idempotency_key => '100'), 101::bigint, 'and is free again');
+SET debug_discard_caches = 0;
 SELECT count(journal.append('log', 'lasting', 'T', idempotency_key => n::text)) FROM generate_series(1, 32) n;
+RESET debug_discard_caches;
 SELECT is_empty('SELECT FROM journal_private.answers WHERE expires_at < now()', 'keyed writes remove expired keys');
 SELECT is(journal.recall('log', 'brief', '100'), 101::bigint, 'and no others');
 

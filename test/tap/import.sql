@@ -86,9 +86,11 @@ CREATE VIEW many AS
 SELECT n AS position, 'order' AS kind, n % 3 AS entity_id, CASE WHEN n < 3 THEN 'Placed' ELSE 'Noted' END AS type,
        jsonb_build_object('total', 1, 'pad', repeat('x', CASE WHEN n % 1000 = 0 THEN 600000 ELSE 1 END)) AS data
 FROM generate_series(0, 5999) n;
+SET debug_discard_caches = 0;
 SELECT is(journal.import('many'), written, 'long histories') FROM unnest('{6000,0}'::bigint[]) written;
 SELECT results_eq($$ SELECT notes, version FROM orders WHERE id = '1' $$, 'VALUES (1999, 2000)', 'and their rows');
 SELECT ok(bool_and((journal.verify('order', id)).ok), 'every row verifies') FROM orders;
+RESET debug_discard_caches;
 
 -- Foreign keys, partitions and keys of other types
 CREATE TABLE owners (id uuid PRIMARY KEY, pet bigint, version integer);

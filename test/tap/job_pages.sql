@@ -2,6 +2,7 @@
 SELECT no_plan();
 -- A worker's snapshot could keep vacuum from the removed jobs.
 SET journal.workers = off;
+SET debug_discard_caches = 0;
 SELECT journal.define_stream('log', any_type => true), journal.define_effect('e', 'log') \gset
 CREATE FUNCTION add_jobs(history text, count integer) RETURNS bigint LANGUAGE sql
 RETURN (SELECT journal.append_batch('log', history, jsonb_agg('{"type": "x"}'::jsonb)) FROM generate_series(1, count));

@@ -18,9 +18,11 @@ SELECT is(journal.append('thing', 'big', 'Set', text_of(10000000)), 1::bigint, '
 SELECT ok((SELECT data = text_of(10000000) FROM journal.load('thing', 'big')), 'loads whole');
 SELECT ok((SELECT ok FROM journal.verify('thing', 'big')), 'and replays');
 
+SET debug_discard_caches = 0;
 SELECT is(journal.append_batch('thing', 'many', jsonb_agg('{"type": "Counted"}'::jsonb)),
   100000::bigint, 'a batch of 100,000') FROM generate_series(1, 100000);
 SELECT is(journal.replay('thing', 'many')->>'n', '100000', 'replays');
+RESET debug_discard_caches;
 SELECT is((SELECT n FROM things WHERE id = 'many'), 100000::numeric, 'to its row');
 
 -- A transaction cannot prune its own row versions, so each write passes more pages than the last.
@@ -38,9 +40,11 @@ CREATE TABLE heated (LIKE plain INCLUDING ALL, version integer);
 ALTER TABLE plain ADD version integer DEFAULT 0;
 SELECT journal.define_entity('heated', 'heated'),
        journal.define_event('heated', 'Counted', on_create => 'n = 0', on_update => 'n = n + 1');
+SET debug_discard_caches = 0;
 SELECT cmp_ok(pages_for($$ SELECT journal.append('heated', 'hot', 'Counted') $$, 3000, 'heated'), '<',
   (1.5 * pages_for($$ UPDATE plain SET n = n + 1, version = version + 1 WHERE id = 'hot' $$, 3000, 'plain'))::bigint,
   'many writes to one entity in a transaction pass about as many pages as plain UPDATEs');
+RESET debug_discard_caches;
 
 -- Text that does not compress, so that index entries have their full size.
 CREATE FUNCTION noise(bytes integer) RETURNS text
