@@ -6,7 +6,7 @@ SELECT sign_up('p', 'ann@old') + journal.append('person', 'p', 'Upgraded')
   + journal.append('person', 'p', 'Moved', '{"email": "ann@new"}', idempotency_key => 'k')
   + sign_up('q', 'bob@x') + journal.append('chat', 'p', 'Said', '{"text": "hello"}') AS n \gset
 UPDATE people SET note = 'kept';
-CREATE TABLE before AS SELECT to_jsonb(e) - '{data,erased_at}'::text[] AS rest FROM person_events e;
+CREATE TABLE before AS SELECT to_json(e)::jsonb - '{data,erased_at}'::text[] AS rest FROM person_events e;
 SELECT is(tables_holding('ann@'), '{answers,people,person_events}', 'the value is in the events, the row and an answer');
 
 SELECT is(journal.forget('person', 'p'), '{"erased": 2, "row":
@@ -14,7 +14,7 @@ SELECT is(journal.forget('person', 'p'), '{"erased": 2, "row":
   'forget counts the events and returns the repaired row');
 SELECT is(tables_holding('ann@'), '{}', 'the value is then in no table');
 SELECT is(ARRAY(SELECT erased_at IS NOT NULL FROM journal.load('person', 'p')), '{t,f,t}', 'erased events are stamped');
-SELECT bag_eq($$ SELECT to_jsonb(e) - '{data,erased_at}'::text[] FROM person_events e $$, 'SELECT * FROM before',
+SELECT bag_eq($$ SELECT to_json(e)::jsonb - '{data,erased_at}'::text[] FROM person_events e $$, 'SELECT * FROM before',
   'and otherwise the same');
 SELECT is_empty($$ SELECT * FROM journal.verify_all('person') $$, 'all verifies');
 SELECT is(tables_holding('bob@') || tables_holding('hello'), '{people,person_events,chat_events}',

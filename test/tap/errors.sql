@@ -27,8 +27,8 @@ END $$;
 CREATE TRIGGER tamper BEFORE INSERT ON short FOR EACH ROW EXECUTE FUNCTION tamper();
 
 CREATE VIEW everything AS
-SELECT (SELECT jsonb_agg(e ORDER BY raw_seq) FROM journal_private.events e) AS events,
-       (SELECT jsonb_agg(o ORDER BY id) FROM orders o) AS orders,
+SELECT (SELECT json_agg(e ORDER BY raw_seq)::jsonb FROM journal_private.events e) AS events,
+       (SELECT json_agg(o ORDER BY id)::jsonb FROM orders o) AS orders,
        (SELECT count(*) FROM short) + (SELECT count(*) FROM numbered) AS others;
 CREATE TABLE before AS TABLE everything;
 

@@ -28,7 +28,7 @@ CREATE FUNCTION answer(query text, source text) RETURNS jsonb LANGUAGE plpgsql A
 DECLARE
   result jsonb;
 BEGIN
-  EXECUTE format('SELECT jsonb_agg(q %s) FROM (%s) q',
+  EXECUTE format('SELECT json_agg(q %s) FROM (%s) q',
     CASE WHEN query !~ 'ORDER BY' THEN 'ORDER BY q' END, replace(query, ' @ ', format(' %s ', source))) INTO result;
   RETURN result;
 END $$;

@@ -19,7 +19,7 @@ SELECT is(journal.append_batch('order', 'a', '[{"type": "Noted"}, {"type": "Note
 SELECT is(journal.write('order', 'a', '[{"type": "Placed", "data": {"total": 10}}]', idempotency_key => 'k1'),
   jsonb_build_object('version', 1,
     'row', '{"id": "a", "total": 10, "status": "placed", "notes": 0, "label": "none", "version": 1}'::jsonb,
-    'events', (SELECT jsonb_agg(e) FROM journal.load('order', 'a', 0, 1) e)),
+    'events', (SELECT json_agg(e)::jsonb FROM journal.load('order', 'a', 0, 1) e)),
   'append, then write: the row as it was then');
 SELECT is(journal.version('order', 'a'), 4::bigint, 'no retry wrote anything');
 

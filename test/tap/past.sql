@@ -35,8 +35,8 @@ SELECT bag_eq($$ SELECT * FROM journal.as_of(NULL::orders, '2020-01-02Z') $$,
   'as_of gives typed rows, with unmanaged columns NULL');
 SELECT is(ARRAY(SELECT id FROM journal.as_of(NULL::orders, '2020-01-04Z')), '{b}', 'without those deleted then');
 SELECT is_empty($$ SELECT * FROM journal.as_of(NULL::orders, '-infinity') $$, 'before any event');
-SELECT bag_eq($$ SELECT to_jsonb(journal.as_of(NULL::orders, 'infinity')) - 'label' $$,
-  $$ SELECT to_jsonb(o) - 'label' FROM orders o $$, 'at the end it is the table');
+SELECT bag_eq($$ SELECT to_json(journal.as_of(NULL::orders, 'infinity'))::jsonb - 'label' $$,
+  $$ SELECT to_json(o)::jsonb - 'label' FROM orders o $$, 'at the end it is the table');
 
 ALTER TABLE orders DROP label, ADD extra integer DEFAULT 3;
 CALL surgery($$ UPDATE order_events SET meta = '{}' WHERE version = 1 $$);

@@ -13,7 +13,7 @@ INSERT INTO owners VALUES ('ann'), ('bob');
 CREATE TABLE fired (n serial, what text);
 CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-  INSERT INTO fired (what) VALUES (concat_ws(' ', TG_ARGV[0], TG_OP, to_jsonb(OLD)->>'Rev', to_jsonb(NEW)->>'Rev'));
+  INSERT INTO fired (what) VALUES (concat_ws(' ', TG_ARGV[0], TG_OP, to_json(OLD)->>'Rev', to_json(NEW)->>'Rev'));
   RETURN coalesce(NEW, OLD);
 END $$;
 CREATE FUNCTION let_through() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NEW; END $$;

@@ -21,7 +21,7 @@ CREATE TABLE answer AS SELECT journal.write('order', 'b', '[
 SELECT is(json->'row', (SELECT to_jsonb(o) FROM orders o WHERE id = 'b'), 'write returns the stored row') FROM answer;
 SELECT is(json->'row'->'notes', '0', 'a create after a delete starts from the defaults') FROM answer;
 SELECT is(json->'version', '4', 'and continues the version') FROM answer;
-SELECT is(json->'events', (SELECT jsonb_agg(e) FROM journal.load('order', 'b') e),
+SELECT is(json->'events', (SELECT json_agg(e)::jsonb FROM journal.load('order', 'b') e),
   'write returns the events as load does') FROM answer;
 SELECT is(journal.write('order', 'b', '[{"type": "Deleted"}]')->'row', 'null', 'no row after a delete');
 SELECT is(journal.replay('order', 'b'), NULL, 'replay of a deleted entity');
@@ -115,7 +115,7 @@ ALTER TABLE assorted DROP gone;
 SELECT journal.define_entity('assorted', 'assorted'), journal.define_event('assorted', 'Made', on_create => '');
 SET TimeZone = 'Asia/Kolkata';
 SELECT journal.write('assorted', gen_random_uuid(), '[{"type": "Made", "data": {"a": [1.0]}}]') AS answer \gset
-SELECT is(:'answer'::jsonb, jsonb_build_object('version', 1, 'row', to_jsonb(assorted), 'events', jsonb_build_array(event)),
+SELECT is(:'answer'::jsonb, jsonb_build_object('version', 1, 'row', to_jsonb(assorted), 'events', json_build_array(event)),
   'write gives its row and events as to_jsonb does')
 FROM assorted, journal.load('assorted', assorted.id) event;
 RESET TimeZone;
