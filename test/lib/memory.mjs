@@ -6,6 +6,9 @@ import { withCluster } from './index.mjs';
 export const privateKilobytes = (pid) =>
   Number(/RssAnon:\s*(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);
 
+// A vacuum makes the journal read a kind again, and the old copy lasts until the transaction ends.
+const SETTINGS = { 'journal.workers': 'off', jit: 'off', autovacuum: 'off' };
+
 const SETUP = `
   CREATE TABLE items (id integer PRIMARY KEY, n integer NOT NULL DEFAULT 0, version integer);
   CREATE TABLE plain (LIKE items INCLUDING ALL);
@@ -26,9 +29,13 @@ const WRITES = {
 };
 const PLAIN = `INSERT INTO plain VALUES (i / 4) ON CONFLICT (id) DO UPDATE SET n = plain.n + 1`;
 
+// PostgreSQL widens its WAL buffers once, by 100 kB, whenever a session first tidies a GIN index.
+const USED_BYTES = `SELECT sum(used_bytes) FROM pg_backend_memory_contexts
+  WHERE name <> 'WAL record construction'`;
+
 /** Subtests that each make `count` writes, after enough to fill every cache once. */
 export const testMemory = (t, count) =>
-  withCluster({ settings: { 'journal.workers': 'off', jit: 'off' } }, async (cluster) => {
+  withCluster({ settings: SETTINGS }, async (cluster) => {
     await cluster.sql(SETUP);
     let next = 0;
     async function growth(statement, inOneTransaction) {
@@ -37,9 +44,7 @@ export const testMemory = (t, count) =>
         session.query(`DO $$ BEGIN FOR i IN ${next + 1} .. ${(next += times)} LOOP
           ${statement}; ${inOneTransaction ? '' : 'COMMIT;'} END LOOP; END $$`);
       const used = async () => ({
-        contexts: Number(
-          await session.value('SELECT sum(used_bytes) FROM pg_backend_memory_contexts'),
-        ),
+        contexts: Number(await session.value(USED_BYTES)),
         process: privateKilobytes(session.processID) * 1024,
       });
       await session.query('SET synchronous_commit = off');
