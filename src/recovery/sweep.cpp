@@ -1,6 +1,7 @@
 #include "recovery/sweep.h"
 
 #include "pg/each_row.h"
+#include "pg/prefetch.h"
 #include "pg/transaction.h"
 #include "recovery/overflow.h"
 #include "recovery/states.h"
@@ -207,12 +208,6 @@ class Pass {
   bool overflowing_ = false;
 };
 
-// A page's rows lie in it backwards, where the processor does not look ahead.
-void prefetch_later_rows(const Event& event) {
-  const char* ahead = DatumGetPointer(event[Field::kind]) - 1024;
-  for (int line = 0; line < 6; ++line) __builtin_prefetch(ahead - 64 * line);
-}
-
 void take_stored_events(Pass& pass, const Shared& shared) {
   Relation table = shared.kind.events.relation;
   // From the first page, where a synchronized scan would start in the middle of histories.
@@ -224,7 +219,7 @@ void take_stored_events(Pass& pass, const Shared& shared) {
   const auto next = [&](Event& event) {
     while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
       if (shared.fields.read(slot, event)) {
-        prefetch_later_rows(event);
+        pg::prefetch_later_rows(slot);
         return true;
       }
       shared.progress.advance();

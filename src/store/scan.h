@@ -3,6 +3,7 @@
 #pragma once
 
 #include "catalog/entity_id.h"
+#include "pg/prefetch.h"
 #include "pg/pruning.h"
 #include "store/event.h"
 #include "store/row.h"
@@ -15,7 +16,10 @@ class IndexScan {
   // Null at the end. The slot's contents last until the next call.
   TupleTableSlot* next(ScanDirection direction = ForwardScanDirection) {
     CHECK_FOR_INTERRUPTS();
-    return index_getnext_slot(scan_, direction, slot_) ? slot_ : nullptr;
+    const BlockNumber page = ItemPointerGetBlockNumberNoCheck(&slot_->tts_tid);
+    if (!index_getnext_slot(scan_, direction, slot_)) return nullptr;
+    if (page == ItemPointerGetBlockNumber(&slot_->tts_tid)) pg::prefetch_later_rows(slot_);
+    return slot_;
   }
   // For a row that is about to be updated.
   TupleTableSlot* next_without_pruning() {
