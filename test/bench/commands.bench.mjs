@@ -44,7 +44,7 @@ await withCluster({ settings: { autovacuum: 'off', jit: 'off' } }, async (cluste
         `journal.append('order', id, 'Added', input, idempotency_key => $key)`,
       ),
     },
-    { rounds: 11, warmups: 1 },
+    { rounds: 20, warmups: 1 },
   );
   assert.equal(Number(await admin.value('SELECT count(*) FROM order_events')), calls * (runs + 1));
 

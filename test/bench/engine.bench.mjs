@@ -289,7 +289,7 @@ async function replay(cluster, admin) {
       ours: contender(`journal.replay('order', 'long')`),
       baseline: contender(`replay_order('long')`),
     },
-    { rounds: 9, warmups: 1 },
+    { rounds: 21, warmups: 1 },
   );
   const work = `replay of ${length.toLocaleString('en-US')} events`;
   report({ work, unit: 'ms', ours, against: 'a PL/pgSQL loop', baseline, target: 2 });

@@ -35,7 +35,8 @@ export async function serverTime(session, work) {
 
 /**
  * Takes `{name: async (round) => figure}` and gives `{name: median figure}`. The contenders take
- * turns, and each round starts with another, so that drift in the machine falls on all alike.
+ * turns, and each round starts with another. A machine's speed can change by half between rounds,
+ * so each figure counts relative to the geometric mean of its round.
  */
 export async function interleave(contenders, { rounds = 5, warmups = 0 } = {}) {
   const names = Object.keys(contenders);
@@ -47,7 +48,11 @@ export async function interleave(contenders, { rounds = 5, warmups = 0 } = {}) {
       if (round >= warmups) figures[name].push(figure);
     }
   }
-  return Object.fromEntries(names.map((name) => [name, median(figures[name])]));
+  const mean = (round) =>
+    names.reduce((product, name) => product * figures[name][round], 1) ** (1 / names.length);
+  const means = Array.from({ length: rounds }, (_, round) => mean(round));
+  const share = (name) => median(figures[name].map((figure, round) => figure / means[round]));
+  return Object.fromEntries(names.map((name) => [name, share(name) * median(means)]));
 }
 
 const subject = path.basename(process.argv[1], '.bench.mjs');
