@@ -59,13 +59,14 @@ int count_generated(TupleDesc columns) {
 
 Table facts_of(Relation table) {
   TupleDesc columns = CreateTupleDescCopyConstr(RelationGetDescr(table));
+  const bool has_virtual = has_virtual_columns(columns);
   return {.oid = RelationGetRelid(table),
           .columns = columns,
           .relation = nullptr,
           .row_security = table->rd_rel->relrowsecurity,
           .is_partitioned = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE,
-          .has_virtual_columns = has_virtual_columns(columns),
-          .needs_executor = table->rd_rules != nullptr || has_virtual_columns(columns) ||
+          .has_virtual_columns = has_virtual,
+          .needs_executor = table->rd_rules != nullptr || has_virtual ||
                             has_trigger(table, is_more_than_after_row)};
 }
 

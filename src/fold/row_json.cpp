@@ -14,13 +14,7 @@ pg::Value value_of(const catalog::Kind& kind, const store::Row& row, int column)
 
 Jsonb* columns_json(const catalog::Kind& kind, const store::Row& row,
                     std::span<const bool> columns) {
-  pg::JsonBuilder json;
-  json.object();
-  for (int i = 0; i < kind.table.columns->natts; ++i) {
-    if (!columns[i]) continue;
-    json.member(NameStr(TupleDescAttr(kind.table.columns, i)->attname), value_of(kind, row, i));
-  }
-  return json.end_object().finish();
+  return pg::row_to_object(kind.table.columns, row.values, row.nulls, columns.data());
 }
 
 Jsonb* managed_json(catalog::Kind& kind, const store::Row* row) {

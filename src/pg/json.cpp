@@ -91,12 +91,13 @@ Jsonb* to_json(Value value) {
   return DatumGetJsonbP(FunctionCall1(&function, value.datum));
 }
 
-Jsonb* row_to_object(TupleDesc columns, const Datum* values, const bool* nulls) {
+Jsonb* row_to_object(TupleDesc columns, const Datum* values, const bool* nulls,
+                     const bool* chosen) {
   JsonBuilder json;
   json.object();
   for (int i = 0; i < columns->natts; ++i) {
     const Form_pg_attribute column = TupleDescAttr(columns, i);
-    if (column->attisdropped) continue;
+    if (column->attisdropped || (chosen != nullptr && !chosen[i])) continue;
     json.member(NameStr(column->attname), {column->atttypid, values[i], nulls[i]});
   }
   return json.end_object().finish();

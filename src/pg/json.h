@@ -29,7 +29,9 @@ Jsonb* parse_json(const char* text);
 char* json_text(Jsonb* json);
 Jsonb* to_json(Value value);
 // As to_jsonb of a row, whose keys point into a cache entry that an invalidation can free under it.
-Jsonb* row_to_object(TupleDesc columns, const Datum* values, const bool* nulls);
+// It has every column, unless `chosen` marks some.
+Jsonb* row_to_object(TupleDesc columns, const Datum* values, const bool* nulls,
+                     const bool* chosen = nullptr);
 bool same_json(Jsonb* left, Jsonb* right);
 // The members of `over` on top of those of `base`.
 Jsonb* merged(Jsonb* base, Jsonb* over);
