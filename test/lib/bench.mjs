@@ -1,8 +1,10 @@
 // What benchmarks import: everything in index.mjs, and the means to measure and report.
+import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { createRequire } from 'node:module';
 import os from 'node:os';
 import path from 'node:path';
+import { privateKilobytes } from './memory.mjs';
 import { cells, digits } from './results.mjs';
 import { root, run } from './process.mjs';
 
@@ -34,9 +36,8 @@ export async function serverTime(session, work) {
 }
 
 /**
- * Takes `{name: async (round) => figure}` and gives `{name: median figure}`. The contenders take
- * turns, and each round starts with another. A machine's speed can change by half between rounds,
- * so each figure counts relative to the geometric mean of its round.
+ * Takes `{name: async (round) => figure}` and gives `{name: [its figure in each round]}`. The
+ * contenders take turns, and each round starts with another.
  */
 export async function interleave(contenders, { rounds = 5, warmups = 0 } = {}) {
   const names = Object.keys(contenders);
@@ -48,11 +49,17 @@ export async function interleave(contenders, { rounds = 5, warmups = 0 } = {}) {
       if (round >= warmups) figures[name].push(figure);
     }
   }
-  const mean = (round) =>
-    names.reduce((product, name) => product * figures[name][round], 1) ** (1 / names.length);
-  const means = Array.from({ length: rounds }, (_, round) => mean(round));
-  const share = (name) => median(figures[name].map((figure, round) => figure / means[round]));
-  return Object.fromEntries(names.map((name) => [name, share(name) * median(means)]));
+  return figures;
+}
+
+/** The most private memory, in MB, that a session's backend gains during `work`. */
+export async function peakMemory(session, work) {
+  const idle = privateKilobytes(session.processID);
+  let peak = idle;
+  const sample = () => (peak = Math.max(peak, privateKilobytes(session.processID)));
+  const sampler = setInterval(sample, 5);
+  await work().finally(() => clearInterval(sampler));
+  return (peak - idle) / 1024;
 }
 
 const subject = path.basename(process.argv[1], '.bench.mjs');
@@ -61,24 +68,27 @@ const rows = [];
 /**
  * Prints one result and adds it to build/bench/<subject>.json.
  *
- * A `unit` that ends in "/s" is a rate; any other is a cost. The ratio is always how many times
- * better `ours` is than `baseline`, the figure of the contender named `against`, and `target` is the
- * least ratio wanted: "costs at most 1.25 times" is `1 / 1.25`. A plain figure needs none of the three.
+ * `ours` and `baseline` are the figures of each round, as `interleave` gives them, or one figure
+ * that does not vary, such as a size. A `unit` that ends in "/s" is a rate; any other is a cost. The
+ * ratio is always how many times better the journal is than the contender named `against`, and
+ * `target` is the least ratio wanted: "costs at most 1.25 times" is `1 / 1.25`. `unlike` names the
+ * difference if the two do not do the same work. A plain figure needs only `ours`.
+ *
+ * A machine's speed can change by half between rounds, so each round gives a ratio of its own, and
+ * the result is their median and their range.
  */
-export function report({ work, unit, ours, against, baseline, target }) {
-  const ratio = baseline && (unit.endsWith('/s') ? ours / baseline : baseline / ours);
-  const row = {
-    work,
-    unit,
-    ours,
-    against,
-    baseline,
-    ratio,
-    target,
-    met: target && ratio >= target,
-  };
+export function report({ work, unit, ours, against, baseline, target, unlike }) {
+  const [mine, theirs] = [ours, baseline ?? []].map((figures) => [figures].flat());
+  assert(!theirs.length || theirs.length === mine.length, `${work}: the rounds are not paired`);
+  const ratios = theirs.map((figure, round) =>
+    unit.endsWith('/s') ? mine[round] / figure : figure / mine[round],
+  );
+  const row = { work, unit, ours: median(mine), against, target, unlike };
+  if (ratios.length) Object.assign(row, { baseline: median(theirs), ratio: median(ratios) });
+  if (ratios.length > 1) row.range = [Math.min(...ratios), Math.max(...ratios)];
+  if (target) row.met = row.ratio >= target;
   rows.push(row);
-  const widths = [46, 18, 36, 18, 7, 7, 0];
+  const widths = [46, 18, 36, 18, 7, 12, 7, 0];
   console.log(cells(row).reduce((line, cell, i) => `${line}${cell.padEnd(widths[i])} `, ''));
   store();
 }
