@@ -3,6 +3,7 @@ import fs from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import {
   interleave,
+  peakMemory,
   report,
   root,
   scaled,
@@ -89,7 +90,7 @@ async function reads(cluster) {
     };
     const { old, live } = await interleave(
       { old: run('old'), live: run('live') },
-      { rounds: 3, warmups: 1 },
+      { rounds: 5, warmups: 1 },
     );
     report({
       work: `${work}, archived`,
@@ -146,10 +147,13 @@ async function longHistory(cluster) {
     END $$`);
   await db.query(`CALL journal.archive('long', 'infinity')`);
   const timed = (query) => () => serverTime(db, () => db.query(query));
-  const { ours, baseline } = await interleave({
-    ours: timed(`SELECT journal.replay('long', ${idOf(0)})`),
-    baseline: timed(`SELECT fold(${idOf(0)}::text)`),
-  });
+  const { ours, baseline } = await interleave(
+    {
+      ours: timed(`SELECT journal.replay('long', ${idOf(0)})`),
+      baseline: timed(`SELECT fold(${idOf(0)}::text)`),
+    },
+    { rounds: 15, warmups: 1 },
+  );
   report({
     work: 'replay of a long archived history',
     unit: 'ms',
@@ -161,29 +165,28 @@ async function longHistory(cluster) {
 }
 
 async function archiving(cluster) {
-  const [writer, archiver] = await cluster.connectMany(2);
-  const calls = scaled(30_000);
-  await writer.query(define('bulk'));
-  const writing = await serverTime(writer, () => writer.query(batches('bulk', idOf('n'), calls)));
-  const megabytes = () =>
-    fs.readFileSync(`/proc/${archiver.processID}/status`, 'utf8').match(/RssAnon:\s*(\d+)/)[1] /
-    1024;
-  let peak = 0;
-  const sampler = setInterval(() => (peak = Math.max(peak, megabytes())), 5);
-  const moving = await serverTime(archiver, () =>
-    archiver.query(`CALL journal.archive('bulk', 'infinity')`),
-  );
-  clearInterval(sampler);
-  const rate = (milliseconds) => (calls * 100_000) / milliseconds;
+  const calls = scaled(10_000);
+  const rate = async (session, query) =>
+    (calls * 100_000) / (await serverTime(session, () => session.query(query)));
+  const [ours, baseline, memory] = [[], [], []];
+  for (const kind of ['first', 'second', 'third']) {
+    const [writer, archiver] = await cluster.connectMany(2);
+    await writer.query(define(kind));
+    baseline.push(await rate(writer, batches(kind, idOf('n'), calls)));
+    const archive = async () =>
+      ours.push(await rate(archiver, `CALL journal.archive('${kind}', 'infinity')`));
+    memory.push(await peakMemory(archiver, archive));
+  }
+  const work = `archiving ${(calls * 100).toLocaleString('en')} events`;
   report({
-    work: 'archiving',
+    work,
     unit: 'events/s',
-    ours: rate(moving),
-    against: 'writing 100 a call',
-    baseline: rate(writing),
+    ours,
+    against: 'writing them, 100 a call',
+    baseline,
     target: 1,
   });
-  report({ work: `peak memory archiving ${calls * 100} events`, unit: 'MB', ours: peak });
+  report({ work: `${work}: memory`, unit: 'MB', ours: memory });
 }
 
 for (const part of [...(log.skip ? [] : [fines]), reads, longHistory, archiving]) {

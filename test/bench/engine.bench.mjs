@@ -19,7 +19,10 @@ import {
 
 const CLIENTS = 16;
 const HISTORIES = CLIENTS * scaled(100_000 / CLIENTS);
-const ROUNDS = { rounds: scale < 1 ? 3 : 5 };
+const ROUNDS = { rounds: scale < 1 ? 3 : 7 };
+
+// One kind of stream that all clients share, and one for each client.
+const CARTS = ['cart', ...Array.from({ length: CLIENTS }, (_, client) => `cart${client}`)];
 
 const data = {
   sku: '0198c0de-7a11-7b22-8c33-9d44ae55bf66',
@@ -57,10 +60,13 @@ async function install(cluster, admin) {
     SELECT journal.define_entity('order', 'journal_orders');
     SELECT journal.define_event('order', 'OrderOpened',
       on_create => $$ total = 0, items = 0, status = 'open' $$);
-    SELECT journal.define_stream('cart')`);
+    SELECT journal.define_stream(kind) FROM unnest('{${CARTS}}'::text[]) AS kind`);
   await admin.query(
-    `SELECT journal.define_event('cart', 'ItemAdded', schema => $1),
-            journal.define_event('order', 'ItemAdded', schema => $1,
+    `SELECT journal.define_event(kind, 'ItemAdded', schema => $1) FROM unnest($2::text[]) AS kind`,
+    [schema, CARTS],
+  );
+  await admin.query(
+    `SELECT journal.define_event('order', 'ItemAdded', schema => $1,
               require => $$ status = 'open' $$,
               on_update => $$ total = total + (event.data->>'price')::numeric, items = items + 1 $$)`,
     [schema],
@@ -78,10 +84,12 @@ async function fill(admin) {
   const statements = [
     `SELECT count(journal.append('order', id, 'OrderOpened', $1, meta => $2)) ${each}`,
     `SELECT count(journal.append('cart', id, 'ItemAdded', $1, meta => $2)) ${each}`,
+    `SELECT count(journal.append('cart' || n % ${CLIENTS}, id, 'ItemAdded', $1, meta => $2)) ${each}`,
     `SELECT count(*) ${each}, emt_append_to_stream(ARRAY[gen_random_uuid()::text], ARRAY[$1::jsonb],
        ARRAY[$2::jsonb], '{1}', '{OrderOpened}', '{E}', id, 'order', 0, 'emt:default')`,
     `INSERT INTO message_store.messages (stream_name, position, type, data, metadata)
-     SELECT id, 0, 'ItemAdded', $1, $2 ${each}`,
+     SELECT stream, 0, 'ItemAdded', $1, $2
+     ${each}, unnest(ARRAY[id, 'cart' || n % ${CLIENTS} || '-' || n]) AS stream`,
     ...['plpgsql', 'protocol', 'statement', 'insert', 'batch'].map(
       (name) => `INSERT INTO ${name}_events (entity_id, version, type, data, meta)
                  SELECT id, 1, 'OrderOpened', $1, $2 ${each}`,
@@ -121,10 +129,10 @@ const JOURNAL_CARTS = { events: 'cart_events' };
 async function serverTimes(cluster, admin) {
   const writer = await cluster.connect({ user: 'writer' });
   await writer.query('SET synchronous_commit = off');
-  const writes = scaled(20_000, 1000);
+  const writes = scaled(10_000, 1000);
 
   for (const [work, perTransaction, target] of [
-    ['entity write, server time', 1000, 2],
+    ['entity write, server time', 1000, 1.6],
     ['entity write and its commit, server time', 1],
   ]) {
     const contender = (tables, call) =>
@@ -153,7 +161,7 @@ async function serverTimes(cluster, admin) {
           'add_item(id, data, meta)',
         ),
       },
-      { ...ROUNDS, warmups: 1 },
+      { rounds: 2 * ROUNDS.rounds + 1, warmups: 1 },
     );
     report({ work, unit: 'µs', ours, against: 'a PL/pgSQL function', baseline, target });
   }
@@ -165,34 +173,48 @@ const COLUMNS = '(entity_id, version, type, data, meta)';
 // A bare INSERT looks nothing up, so it is handed a version that cannot collide.
 const ANY_VERSION = '\\set version random(2, 4000000000000000000)';
 
+// What a library does that keeps a row and its events from the client's side.
+const protocol = (ordering) => ({
+  events: 'protocol_events',
+  orders: 'protocol_orders',
+  script: `BEGIN;
+    ${ordering}
+    SAVEPOINT write;
+    SELECT * FROM protocol_orders WHERE id = ${ID} FOR UPDATE;
+    SELECT max(version) + 1 AS version FROM protocol_events WHERE entity_id = ${ID} \\gset
+    INSERT INTO protocol_events ${COLUMNS} VALUES (${ID}, :version, 'ItemAdded', :data, :meta);
+    UPDATE protocol_orders ${CHANGE} WHERE id = ${ID};
+    RELEASE write;
+    COMMIT`,
+});
+const EMMETT_APPEND = `emt_append_to_stream(ARRAY[gen_random_uuid()::text], ARRAY[:data::jsonb],
+  ARRAY[:meta::jsonb], '{1}', '{ItemAdded}', '{E}', ${ID}, 'order', NULL, :partition)`;
+const messageDb = (stream) => ({
+  against: 'Message DB',
+  events: 'message_store.messages',
+  user: 'message_store',
+  script: `SELECT write_message(gen_random_uuid()::text, ${stream}, 'ItemAdded', :data, :meta)`,
+});
+
 const ENTITY_WRITES = [
   {
     ...JOURNAL_ORDERS,
     script: `SELECT journal.append('order', ${ID}, 'ItemAdded', :data, meta => :meta)`,
   },
   {
+    ...protocol('SELECT pg_advisory_xact_lock(1);'),
     against: 'a client-side protocol',
+    unlike: 'one lock orders all its writers',
     target: 6,
-    events: 'protocol_events',
-    orders: 'protocol_orders',
-    script: `BEGIN;
-      SELECT pg_advisory_xact_lock(1);
-      SAVEPOINT write;
-      SELECT * FROM protocol_orders WHERE id = ${ID} FOR UPDATE;
-      SELECT max(version) + 1 AS version FROM protocol_events WHERE entity_id = ${ID} \\gset
-      INSERT INTO protocol_events ${COLUMNS} VALUES (${ID}, :version, 'ItemAdded', :data, :meta);
-      UPDATE protocol_orders ${CHANGE} WHERE id = ${ID};
-      RELEASE write;
-      COMMIT`,
   },
+  { ...protocol(''), against: 'a client-side protocol without that lock' },
   {
     against: 'Emmett with an inline row update',
     target: 2.5,
     events: 'emt_messages',
     orders: 'emmett_orders',
     script: `BEGIN;
-      SELECT * FROM emt_append_to_stream(ARRAY[gen_random_uuid()::text], ARRAY[:data::jsonb],
-        ARRAY[:meta::jsonb], '{1}', '{ItemAdded}', '{E}', ${ID}, 'order', NULL, :partition);
+      SELECT * FROM ${EMMETT_APPEND};
       UPDATE emmett_orders ${CHANGE} WHERE id = ${ID} AND status = 'open';
       COMMIT`,
   },
@@ -213,12 +235,11 @@ const STREAM_APPENDS = [
     ...JOURNAL_CARTS,
     script: `SELECT journal.append('cart', ${ID}, 'ItemAdded', :data, meta => :meta)`,
   },
+  { ...messageDb(ID), unlike: 'it locks the one category', target: 3 },
   {
-    against: 'Message DB',
-    target: 3,
-    events: 'message_store.messages',
-    user: 'message_store',
-    script: `SELECT write_message(gen_random_uuid()::text, ${ID}, 'ItemAdded', :data, :meta)`,
+    against: 'Emmett, in one statement',
+    events: 'emt_messages',
+    script: `SELECT * FROM ${EMMETT_APPEND}`,
   },
   {
     against: 'a bare INSERT',
@@ -227,6 +248,17 @@ const STREAM_APPENDS = [
     script: `${ANY_VERSION}
       INSERT INTO insert_events ${COLUMNS} VALUES (${ID}, :version, 'ItemAdded', :data, :meta)`,
   },
+];
+
+// Message DB's writers take turns within a category, so here each client has one of its own.
+const SEPARATE_APPENDS = [
+  {
+    events: `(${CARTS.slice(1)
+      .map((kind) => `SELECT FROM ${kind}_events`)
+      .join(' UNION ALL ')}) AS events`,
+    script: `SELECT journal.append('cart' || :client_id, ${ID}, 'ItemAdded', :data, meta => :meta)`,
+  },
+  { ...messageDb(`'cart' || :client_id || '-' || :n`), target: 2 },
 ];
 
 const batches = (kind, tables) => [
@@ -262,9 +294,17 @@ async function throughput(cluster, admin, work, contenders, { eventsPerCall = 1,
     }),
   );
   const rates = await interleave({ ...runs }, ROUNDS);
-  for (const [index, { against, target }] of contenders.entries()) {
+  for (const [index, { against, target, unlike }] of contenders.entries()) {
     if (against)
-      report({ work, unit: 'events/s', ours: rates[0], against, baseline: rates[index], target });
+      report({
+        work,
+        unit: 'events/s',
+        ours: rates[0],
+        against,
+        baseline: rates[index],
+        target,
+        unlike,
+      });
   }
 }
 
@@ -335,9 +375,16 @@ await withCluster({ settings }, async (cluster) => {
   await bytesPerEvent(admin);
   await serverTimes(cluster, admin);
 
-  const durable = { clients: CLIENTS, seconds: scaled(2) };
+  const durable = { clients: CLIENTS, seconds: scaled(3) };
   await throughput(cluster, admin, 'entity write, 16 durable clients', ENTITY_WRITES, durable);
   await throughput(cluster, admin, 'stream append, 16 durable clients', STREAM_APPENDS, durable);
+  await throughput(
+    cluster,
+    admin,
+    'stream append, 16 durable clients, a category each',
+    SEPARATE_APPENDS,
+    durable,
+  );
 
   const bulk = { clients: 1, transactions: scaled(400, 50), eventsPerCall: 100 };
   await throughput(

@@ -1,9 +1,8 @@
 // What forget of a history of ten costs in a small and in a large kind, live and archived.
-import { withCluster } from '../lib/index.mjs';
-import { elapsed, median, report, scaled } from '../lib/bench.mjs';
+import { elapsed, interleave, report, scaled, withCluster } from '../lib/bench.mjs';
 
 const sizes = { small: scaled(100_000), large: scaled(5_000_000) };
-const samples = 21;
+const samples = 22;
 
 async function fill(session, kind, events) {
   await session.query(`
@@ -16,23 +15,16 @@ async function fill(session, kind, events) {
     SELECT journal.import('${kind}_source')`);
 }
 
-// Each offset picks other histories, spread over the whole kind.
-async function measure(session, kind, offset) {
-  const buffers = [];
-  const times = [];
-  for (let n = 0; n < samples; n++) {
-    const id = n * Math.floor(sizes[kind] / 10 / samples) + offset;
-    const explain = `EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON)
-      SELECT 1 / (journal.forget('${kind}', '${id}')->'erased' = '10')::integer`;
-    times.push(
-      await elapsed(async () => {
-        const [{ Plan }] = await session.value(explain);
-        buffers.push(Plan['Shared Hit Blocks'] + Plan['Shared Read Blocks']);
-      }),
-    );
-  }
-  return { buffers: median(buffers), ms: median(times) };
-}
+// Each round and offset picks another history, and they are spread over the whole kind.
+const forget = (session, kind, offset) => async (round) => {
+  const id = round * Math.floor(sizes[kind] / 10 / samples) + offset;
+  let plan;
+  const ms = await elapsed(async () => {
+    [{ Plan: plan }] = await session.value(`EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON)
+      SELECT 1 / (journal.forget('${kind}', '${id}')->'erased' = '10')::integer`);
+  });
+  return { ms, buffers: plan['Shared Hit Blocks'] + plan['Shared Read Blocks'] };
+};
 
 await withCluster({ settings: { max_wal_size: '8GB', autovacuum: 'off' } }, async (cluster) => {
   const session = await cluster.connect();
@@ -42,15 +34,17 @@ await withCluster({ settings: { max_wal_size: '8GB', autovacuum: 'off' } }, asyn
       await session.query(`CALL journal.archive('${kind}', now())`);
     }
     await session.query('VACUUM ANALYZE');
-    const small = await measure(session, 'small', offset);
-    const large = await measure(session, 'large', offset);
+    const { small, large } = await interleave(
+      { small: forget(session, 'small', offset), large: forget(session, 'large', offset) },
+      { rounds: samples - 1, warmups: 1 },
+    );
     for (const unit of ['buffers', 'ms']) {
       report({
         work: `forget 10 ${state} events among ${sizes.large.toLocaleString('en')}, in ${unit}`,
         unit,
-        ours: large[unit],
+        ours: large.map((cost) => cost[unit]),
         against: `among ${sizes.small.toLocaleString('en')}`,
-        baseline: small[unit],
+        baseline: small.map((cost) => cost[unit]),
         // The indexes of the large kind are a level deeper.
         target: 1 / 1.25,
       });

@@ -32,7 +32,7 @@ await withCluster({ settings: { autovacuum: 'off', jit: 'off' } }, async (cluste
         'UPDATE plain SET n = n + 1, version = version + 1 WHERE id = $id',
       ),
     },
-    { rounds: 3, warmups: 1 },
+    { rounds: 5, warmups: 1 },
   );
   report({
     work: `${writes.toLocaleString('en')} writes to one entity in one transaction`,

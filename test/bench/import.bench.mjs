@@ -1,7 +1,6 @@
 // Import beside a bare INSERT … SELECT into equal tables, and its time and memory as sources grow.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
-import { interleave, report, scaled, serverTime, withCluster } from '../lib/bench.mjs';
+import { interleave, peakMemory, report, scaled, serverTime, withCluster } from '../lib/bench.mjs';
 
 const EVENTS = 10 * scaled(100_000, 1000);
 const shown = (number) => number.toLocaleString('en-US');
@@ -68,18 +67,12 @@ await withCluster({ settings }, async (cluster) => {
     await empty();
     await admin.query(`CREATE OR REPLACE VIEW large AS ${events('order', count, histories)}`);
     const session = await cluster.connect();
-    const kilobytes = () =>
-      Number(
-        /RssAnon:\s+(\d+)/.exec(fs.readFileSync(`/proc/${session.processID}/status`, 'utf8'))[1],
-      );
-    const idle = kilobytes();
-    let peak = idle;
-    const sampler = setInterval(() => (peak = Math.max(peak, kilobytes())), 20);
-    const time = await serverTime(session, async () =>
-      assert.equal(Number(await session.value(`SELECT journal.import('large')`)), count),
-    ).finally(() => clearInterval(sampler));
+    const load = async () =>
+      assert.equal(Number(await session.value(`SELECT journal.import('large')`)), count);
+    let time;
+    const memory = await peakMemory(session, async () => (time = await serverTime(session, load)));
     const work = `import of ${shown(count)} events, ${shown(count / histories)} a history`;
     report({ work: `${work}, server time`, unit: 'µs an event', ours: (1000 * time) / count });
-    report({ work: `${work}: memory at work_mem 4MB`, unit: 'MB', ours: (peak - idle) / 1024 });
+    report({ work: `${work}: memory at work_mem 4MB`, unit: 'MB', ours: memory });
   }
 });

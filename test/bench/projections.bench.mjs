@@ -66,8 +66,14 @@ async function inline(cluster, admin) {
   );
   for (const kind of kinds) await assertCounted(admin, kind);
   const row = { work: 'entity write with an inline projection', unit: 'µs', ours: projected };
-  report({ ...row, against: 'the same body as a row trigger', baseline: triggered, target: 1 });
-  report({ ...row, against: 'that trigger as SECURITY DEFINER', baseline: defined });
+  report({
+    ...row,
+    against: 'the same body as a row trigger',
+    unlike: 'it runs as the writer',
+    baseline: triggered,
+    target: 1,
+  });
+  report({ ...row, against: 'the same body as a SECURITY DEFINER trigger', baseline: defined });
 }
 
 async function behind(cluster, admin) {

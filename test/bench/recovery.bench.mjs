@@ -1,7 +1,14 @@
 // verify_all and as_of: against PL/pgSQL, and as the journal grows.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
-import { interleave, report, scaled, serverTime, withCluster } from '../lib/bench.mjs';
+import {
+  interleave,
+  median,
+  peakMemory,
+  report,
+  scaled,
+  serverTime,
+  withCluster,
+} from '../lib/bench.mjs';
 
 const schema = `
   CREATE TABLE accounts (id text PRIMARY KEY, balance numeric NOT NULL, status text NOT NULL, version integer);
@@ -47,21 +54,6 @@ const aggregates = {
     FROM (SELECT * FROM account_events ORDER BY entity_id USING ~<~, version) e GROUP BY 1`),
 };
 
-const megabytes = (session, field) =>
-  fs.readFileSync(`/proc/${session.processID}/status`, 'utf8').match(`${field}:\\s*(\\d+)`)[1] /
-  1024;
-
-// The most private memory that a new backend gains during the query.
-async function peakMemory(cluster, query) {
-  const session = await cluster.connect();
-  await session.query(`SELECT journal.version('account', 'none')`);
-  const before = megabytes(session, 'RssAnon');
-  let peak = before;
-  const sampler = setInterval(() => (peak = Math.max(peak, megabytes(session, 'RssAnon'))), 2);
-  await session.query(query).finally(() => clearInterval(sampler));
-  return peak - before;
-}
-
 function measure(events, histories, queries, rounds) {
   // Parallel workers would spend time that is not counted.
   const settings = { max_parallel_workers_per_gather: 0, shared_buffers: '512MB', jit: 'off' };
@@ -76,7 +68,9 @@ function measure(events, histories, queries, rounds) {
         () => serverTime(session, async () => assert.equal(await session.value(query), '0')),
       ]);
       const times = await interleave(Object.fromEntries(contenders), { rounds });
-      return { ...times, memory: await peakMemory(cluster, verifyAll) };
+      const fresh = await cluster.connect();
+      await fresh.query(`SELECT journal.version('account', 'none')`);
+      return { ...times, memory: await peakMemory(fresh, () => fresh.query(verifyAll)) };
     },
   );
 }
@@ -85,13 +79,13 @@ const histories = scaled(100_000, 100);
 const events = 10 * histories;
 const count = (number) => number.toLocaleString('en');
 
-const usual = await measure(events, histories, { verifyAll, asOf, ...aggregates }, 3);
+const usual = await measure(events, histories, { verifyAll, asOf, ...aggregates }, 5);
 report({
   work: `verify_all, ${count(events)} events in ${count(histories)} histories`,
   unit: 'ms',
   ours: usual.verifyAll,
   against: 'the best PL/pgSQL aggregate',
-  baseline: Math.min(usual.sortedPerGroup, usual.sortedOnce),
+  baseline: [usual.sortedPerGroup, usual.sortedOnce].sort((a, b) => median(a) - median(b))[0],
   target: 4,
 });
 report({
@@ -112,9 +106,9 @@ for (const [factor, many, shape] of [
   report({
     work,
     unit: 'ns an event',
-    ours: (grown.verifyAll * 1e6) / (factor * events),
+    ours: (median(grown.verifyAll) * 1e6) / (factor * events),
     against: `${count(events)} events in ${count(histories)} histories`,
-    baseline: (usual.verifyAll * 1e6) / events,
+    baseline: (median(usual.verifyAll) * 1e6) / events,
     target: 1 / 2,
   });
   report({ work: `${work}: peak memory at work_mem = 4MB`, unit: 'MB', ours: grown.memory });

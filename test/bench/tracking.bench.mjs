@@ -7,6 +7,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import {
   interleave,
+  peakMemory,
   report,
   root,
   run,
@@ -16,10 +17,9 @@ import {
   serverTime,
   withCluster,
 } from '../lib/bench.mjs';
-import { privateKilobytes } from '../lib/memory.mjs';
 
 const ROWS = scaled(100_000);
-const ROUNDS = { rounds: 3 };
+const ROUNDS = { rounds: 5 };
 
 const NARROW = {
   columns: `customer integer, status text, total numeric(12, 2), currency text, due date,
@@ -116,7 +116,8 @@ await withCluster({ settings }, async (cluster) => {
         return time;
       }),
     );
-    const added = (name) => ((times[name] - times.plain) * 1000) / rows;
+    const added = (name) =>
+      times[name].map((time, round) => ((time - times.plain[round]) * 1000) / rows);
     for (const peer of peers) {
       report({
         work,
@@ -171,16 +172,9 @@ await withCluster({ settings }, async (cluster) => {
   const growth = (name, setup) =>
     withTable(name, { columns: 'n integer', values: 'n' }, 0, async (session) => {
       await session.query(setup);
-      const before = privateKilobytes(session.processID);
-      let peak = before;
-      const watch = setInterval(
-        () => (peak = Math.max(peak, privateKilobytes(session.processID))),
-        5,
+      return peakMemory(session, () =>
+        session.query(`INSERT INTO work.invoices SELECT generate_series(1, ${many})`),
       );
-      await session
-        .query(`INSERT INTO work.invoices SELECT generate_series(1, ${many})`)
-        .finally(() => clearInterval(watch));
-      return (peak - before) / 1024;
     });
   report({
     work: `memory of an INSERT of ${many.toLocaleString('en')} rows`,
