@@ -66,6 +66,8 @@ Datum claim(Call call) {
 Datum ack(Call call) { return call.result(effect::ack(attempt_id_of(call))); }
 
 Datum ack_all(Call call) {
+  // This is what array_agg gives for a claim that found no job.
+  if (!call.optional<Datum>(0) && !call.optional<Datum>(1)) return call.result(int32{0});
   const std::span<const pg::Value> ids = call.elements(0);
   const std::span<const pg::Value> attempts = call.elements(1);
   if (attempts.size() != ids.size()) call.refuse(1, "must have one element for each job");

@@ -66,13 +66,13 @@ const asApplication = {
   'verify, 8 partitions': select(`verify('parted', ${ID})`),
   'events, 100 of one kind': page(`kind = 'plain' AND`),
   'events, 100 under a policy': page(`kind = 'policed' AND`),
-  'events, 100 of 60 kinds': page(''),
+  'events, 100 of 61 kinds': page(''),
   'events, one history': select(`events WHERE kind = 'plain' AND entity_id = (1 + ${ID})::text`),
   'events, 100 archived': page(`kind = 'old' AND`),
   wait: select(`wait(${ID})`),
   horizon: select('horizon()'),
   'poll of 100, one kind': select(`poll('one', :client_id)`),
-  'poll of 100, 60 kinds': select(`poll('all', :client_id)`),
+  'poll of 100, 61 kinds': select(`poll('all', :client_id)`),
   checkpoint: select(`checkpoint('all', 1, :client_id)`),
   'subscribe, unsubscribe': select(
     `subscribe('s' || :client_id)`,
@@ -80,7 +80,8 @@ const asApplication = {
   ),
   wait_for: select(`wait_for('behind')`),
   'claim, extend, ack': answer('extend(job_id, attempt), journal.ack(job_id, attempt)'),
-  'claim of 10, ack_all': `SELECT journal.ack_all(array_agg(job_id), array_agg(attempt)) FROM journal.claim('bulk', 10)`,
+  'append of 10, claim, ack_all': `SELECT journal.append('bulk', ${ID}, 'Sent') FROM generate_series(1, 10);
+    SELECT journal.ack_all(array_agg(job_id), array_agg(attempt)) FROM journal.claim('bulk', 10)`,
   'claim, nack': answer(`nack(job_id, attempt, 'failed')`),
 };
 

@@ -38,6 +38,12 @@ test('it takes each running attempt once, of any effect, and lets ordered jobs f
   assert.equal(await ackAll([]), 0);
 });
 
+test('a claim can be answered with array_agg, also when it found nothing', async () => {
+  const answer = `SELECT journal.ack_all(array_agg(job_id), array_agg(attempt)) FROM journal.claim('send')`;
+  await append('Sent', 3);
+  assert.deepEqual([await admin.value(answer), await admin.value(answer)], [3, 0]);
+});
+
 test('the arrays must be whole and of one length', async () => {
   const id = 'ARRAY[gen_random_uuid()]';
   for (const bad of [`${id}, '{}'`, `${id}, '{NULL}'`, `'{NULL}', '{1}'`, `NULL, '{}'`]) {

@@ -12,7 +12,7 @@ SELECT journal.define_entity(kind, kind::regclass),
        journal.define_event(kind, 'Added', schema => '{"required": ["price"]}', require => 'total >= 0',
          on_update => $$ total = total + (event.data->>'price')::numeric $$, erased => $$ event.data - 'note' $$)
 FROM unnest('{plain,policed,parted}'::text[] || ARRAY(SELECT 'k' || generate_series(1, 50))) kind;
-SELECT journal.define_stream(kind, any_type => true) FROM unnest('{stream,mail,small}'::text[]) kind;
+SELECT journal.define_stream(kind, any_type => true) FROM unnest('{stream,mail,bulk,small}'::text[]) kind;
 SELECT journal.define_stream(kind), journal.define_event(kind, 'Added', erased => $$ event.data - 'customer' $$)
 FROM unnest('{tagged,old,trimmed}'::text[]) kind;
 SELECT journal.define_tag('customer', 'tagged', $$ event.data->>'customer' $$);
@@ -36,7 +36,7 @@ BEGIN
 EXCEPTION WHEN SQLSTATE 'PT409' THEN
 END $$;
 SELECT journal.define_command('add', 'add'), journal.define_effect('outside', 'mail'),
-       journal.define_effect('bulk', 'mail'),
+       journal.define_effect('bulk', 'bulk'),
        journal.define_effect('handled', 'small', 'ignore_job', '{Handled}'),
        journal.define_service('nowhere', 'http://localhost/never-used'),
        journal.define_projection('behind', '{small}', 'ignore', mode => 'async'),
@@ -61,7 +61,7 @@ INSERT INTO k50 SELECT 'old' || n, 'app', 0, 0 FROM generate_series(0, 15) n;
 
 CREATE ROLE app LOGIN;
 GRANT SELECT, INSERT, UPDATE ON plain, policed, parted, stream_events, mail_events, small_events,
-  tracked, tagged_events, old_events TO app;
+  bulk_events, tracked, tagged_events, old_events TO app;
 SELECT format('GRANT SELECT, INSERT, UPDATE ON k%s TO app', n) FROM generate_series(1, 50) n \gexec
 ALTER TABLE policed ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own ON policed USING (tenant = current_user);
