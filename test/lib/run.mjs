@@ -7,7 +7,8 @@ import { buildReleased } from './released.mjs';
 const task = process.argv[2];
 if (task !== 'test') process.env.TIMEOUT ??= '3600';
 if (task === 'assert') process.env.DISCARD_CACHES ??= '1';
-const { isolation, nodeTest, page, pgtap, regress, sqlOfPage } = await import('./suites.mjs');
+const { isolation, nodeTest, pgtap, regress } = await import('./suites.mjs');
+const { page, sqlOfPage } = await import('./pages.mjs');
 
 const sqlSuites = [
   ['test/specs/*.spec', isolation],

@@ -1,12 +1,12 @@
 // One function for each sort of test file. Each runs one file, on a cluster of its own, and gives
-// `{passed, failed, skipped, report}`.
+// `{passed, failed, skipped, report}`. The one for the docs is in pages.mjs.
 import fs from 'node:fs';
 import path from 'node:path';
 import { scratchFolder, withCluster } from './cluster.mjs';
 import { root, run } from './process.mjs';
 
 const { ACCEPT, DISCARD_CACHES, PG_CONFIG = 'pg_config', TIMEOUT } = process.env;
-const asTest = {
+export const asTest = {
   check: false,
   timeout: 1000 * Number(TIMEOUT ?? 180),
   killSignal: 'SIGKILL',
@@ -20,11 +20,11 @@ const SPARE_PGTAP = `
   SELECT format('ALTER FUNCTION %s ${KEEP_CACHES}', oid::regprocedure) FROM pg_proc
   WHERE proname IN ('ok', 'is', 'isnt', 'matches', 'cmp_ok', 'diag', 'no_plan', 'plan', 'finish') \\gexec`;
 
-const verdict = (problem) => (problem ? { failed: 1, report: problem } : { passed: 1 });
+export const verdict = (problem) => (problem ? { failed: 1, report: problem } : { passed: 1 });
 const readIfThere = (file) => (fs.existsSync(file) ? fs.readFileSync(file, 'utf8') : '');
 
 /** As `withCluster`, but a crash fails the file even where no session noticed it. */
-function onCluster({ prepare, ...options }, body) {
+export function onCluster({ prepare, ...options }, body) {
   return withCluster(options, async (cluster) => {
     await prepare?.(cluster);
     const result = await body(cluster);
@@ -93,37 +93,6 @@ export function pgtap(file) {
     if (broken)
       lines.push(stderr, `Ran ${ran} of ${planned ?? 'no plan'}; psql ended with ${code}.`);
     return { passed, skipped, failed: failed + Number(broken), report: lines.join('\n') };
-  });
-}
-
-/** A page with everything outside its sql blocks blanked, so that psql reports the page's lines. */
-export function sqlOfPage(file) {
-  let inside = false;
-  const lines = fs.readFileSync(path.resolve(root, file), 'utf8').split('\n');
-  const keep = (line) => {
-    if (!/^\s*```/.test(line)) return inside ? line : '';
-    inside = line.trim() === '```sql';
-    return '';
-  };
-  return lines.map(keep).join('\n');
-}
-
-/** The errors that a page raises must be those that its `-- ERROR: text` comments announce. */
-export function page(file, options) {
-  const input = sqlOfPage(file);
-  const extension = !/CREATE EXTENSION journal\b/i.test(input);
-  return onCluster({ extension, ...options }, async (cluster) => {
-    const flags = ['-Xq', '-v', 'VERBOSITY=verbose', '-f', '-'];
-    const { code, stderr } = await cluster.tool('psql', flags, { input, ...asTest });
-    const raised = [...stderr.matchAll(/^psql:<stdin>:(\d+): (?:ERROR|FATAL|error): +(.*)/gm)];
-    const announced = [...input.matchAll(/-- ERROR: +(.*?) *(?:…|\.\.\.|$)/gm)].map((m) => m[1]);
-    for (const [, line, message] of raised) {
-      const text = announced.shift();
-      if (text === undefined || !message.includes(text))
-        return verdict(`${file}:${line}: ${message}`);
-    }
-    if (announced.length) return verdict(`No statement raised: ${announced[0]}`);
-    return verdict(code !== 0 && `psql ended with ${code}\n${stderr}`);
   });
 }
 

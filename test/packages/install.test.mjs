@@ -5,7 +5,7 @@ import fs from 'node:fs';
 import os from 'node:os';
 import { test } from 'node:test';
 import { root, run, scratchFolder } from '../lib/index.mjs';
-import { page, sqlOfPage } from '../lib/suites.mjs';
+import { page, sqlOfPage } from '../lib/pages.mjs';
 
 const output = async (...command) => (await run(...command)).stdout.trim();
 const version = /default_version = '(.*)'/.exec(fs.readFileSync(`${root}/journal.control`))[1];

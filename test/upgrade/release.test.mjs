@@ -5,7 +5,7 @@ import path from 'node:path';
 import { describe, test } from 'node:test';
 import { readSource, scratchFolder } from '../lib/index.mjs';
 import { buildReleased, releasedRoot } from '../lib/released.mjs';
-import { page, sqlOfPage } from '../lib/suites.mjs';
+import { page, sqlOfPage } from '../lib/pages.mjs';
 
 // One entry for each break that CHANGELOG.md lists: its upgrade step, applied to a page's text.
 //   { page: 'docs/feed.md', was: 'the old text', now: 'the new text' }
@@ -45,7 +45,8 @@ describe('0.1.0', released, () => {
       }
       const copy = `${scratchFolder()}/${path.basename(file)}`;
       fs.writeFileSync(copy, text);
-      assert.deepEqual(await page(copy), { passed: 1 });
+      // These pages write remarks and results alike, so only their errors can be compared.
+      assert.deepEqual(await page(copy, { errorsOnly: true }), { passed: 1 });
     });
   }
 });
