@@ -86,7 +86,8 @@ SELECT id, effect, entity_id, version, seq,
        attempt, run_at, last_error,
        CASE WHEN run_at > '-infinity' THEN run_at
             ELSE to_timestamp(('x' || left(replace(id::text, '-', ''), 12))::bit(48)::bigint / 1000.0)
-       END AS due_since
+       END AS due_since,
+       state AS stored_state
 FROM journal_private.jobs;
 COMMENT ON VIEW journal_private.job_states IS 'Every job, in the terms of the public views.';
 
@@ -100,22 +101,36 @@ WHERE e.sight <> 'n' AND (e.sight = 'a' OR journal_private.may_see_job(e.kind, j
 COMMENT ON VIEW journal.jobs IS
   'The unfinished jobs whose events the caller may read: waiting, running, held behind another of their history, or dead.';
 
+-- Each figure is found on its own, and only if the query asks for it. So a monitor that leaves out
+-- backlog reads a few entries of jobs_by_time, however many jobs are waiting.
 CREATE VIEW journal.effects AS
+WITH watched AS NOT MATERIALIZED (
+  SELECT *, CASE WHEN pg_has_role('pg_read_all_stats', 'USAGE') THEN 'a'
+                 ELSE journal_private.sight_of_jobs(kind) END AS sight
+  FROM journal_private.effects OFFSET 0)
 SELECT name, kind, handler, types, service, max_attempts, timeout, ordered, run_at, cancel_on, paused,
-       coalesce(backlog, 0) AS backlog, oldest_due, coalesce(dead, 0) AS dead, on_dead
-FROM journal_private.effects
+       coalesce(backlog, 0) AS backlog,
+       (WITH due AS NOT MATERIALIZED (
+          SELECT stored_state, j.run_at, due_since FROM journal_private.job_states j
+          WHERE effect = number AND state IN ('waiting', 'held') AND j.run_at <= statement_timestamp()
+            AND sight <> 'n' AND (sight = 'a' OR journal_private.may_see_job(kind, entity_id, seq)))
+        SELECT min(due_since) FROM (VALUES ('q'::"char"), ('h')) AS queues (queue), LATERAL (
+          (SELECT due_since FROM due WHERE stored_state = queue AND due.run_at > '-infinity'
+           ORDER BY due.run_at LIMIT 1)
+          UNION ALL
+          SELECT due_since FROM due WHERE stored_state = queue AND due.run_at = '-infinity') AS oldest
+       ) AS oldest_due,
+       (SELECT count(*) FROM journal_private.job_states
+        WHERE effect = number AND stored_state IN ('d', 'o')
+          AND sight <> 'n' AND (sight = 'a' OR journal_private.may_see_job(kind, entity_id, seq))) AS dead,
+       on_dead, done, failed
+FROM watched
+LEFT JOIN journal_private.effect_stats() USING (name)
 LEFT JOIN (
-  SELECT name, count(*) FILTER (WHERE state <> 'dead') AS backlog,
-         min(due_since) FILTER (WHERE state IN ('waiting', 'held') AND run_at <= statement_timestamp())
-           AS oldest_due,
-         count(*) FILTER (WHERE state = 'dead') AS dead
-  FROM (SELECT name, number, kind,
-               CASE WHEN pg_has_role('pg_read_all_stats', 'USAGE') THEN 'a'
-                    ELSE journal_private.sight_of_jobs(kind) END AS sight
-        FROM journal_private.effects OFFSET 0) e
-  JOIN journal_private.job_states j ON j.effect = e.number
-  WHERE e.sight <> 'n' AND (e.sight = 'a' OR journal_private.may_see_job(e.kind, j.entity_id, j.seq))
-  GROUP BY name) AS counts USING (name);
+  SELECT name, count(*) AS backlog
+  FROM watched JOIN journal_private.job_states ON effect = number
+  WHERE state <> 'dead'
+    AND sight <> 'n' AND (sight = 'a' OR journal_private.may_see_job(kind, entity_id, seq))
+  GROUP BY name) AS backlogs USING (name);
 COMMENT ON VIEW journal.effects IS
-  'The defined effects. Of the jobs that the caller may see, or of all for pg_read_all_stats: how many are still to run, since when the oldest has been due, and how many are dead.';
-
+  'The defined effects. Of the jobs that the caller may see, or of all for pg_read_all_stats: how many are still to run, since when the oldest has been due, and how many are dead. For those who see them all: the jobs done and the attempts failed since the server started.';

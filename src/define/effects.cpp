@@ -7,6 +7,7 @@
 #include "effect/effect.h"
 #include "effect/enqueue.h"
 #include "pg/query.h"
+#include "stats/count.h"
 
 namespace journal::define {
 namespace {
@@ -46,10 +47,11 @@ void remove_jobs(int32 number) {
   query.run({number}, pg::Sees::latest_for_write);
 }
 
-int32 next_number() {
+int32 next_number(Kind& kind) {
   static pg::Query query("SELECT coalesce(max(number), 0) + 1 FROM journal_private.effects");
   const auto number = query.run({}, pg::Sees::latest)[0].get<int32>(0);
   remove_jobs(number);
+  stats::reset_jobs(kind, number);
   return number;
 }
 
@@ -112,7 +114,7 @@ void define_on(Kind& kind, EffectDefinition definition, bool replace) {
                                {"run_at", definition.run_at},
                                {"cancel_on", definition.cancel_on},
                                {"on_dead", on_dead}},
-                     .derived = {{"number", before != nullptr ? before->number : next_number()},
+                     .derived = {{"number", before != nullptr ? before->number : next_number(kind)},
                                  {"run_at_sql", run_at},
                                  {"search_path", pg::current_search_path()}}},
                     replace);

@@ -1,6 +1,7 @@
 #include "effect/batch.h"
 #include "effect/failure.h"
 #include "effect/order.h"
+#include "stats/count.h"
 
 namespace journal::effect {
 namespace {
@@ -43,6 +44,7 @@ class Claim {
   void add_suspect(Job& job) {
     if (job.hold == Hold::together) {
       note_error(job, process_ended);
+      stats::count_job(queue_.kind(), queue_.effect().number, stats::Figure::failed);
       if (job.attempts_used() >= queue_.effect().max_attempts) --job.attempt;
     }
     add(job, Hold::alone, false);

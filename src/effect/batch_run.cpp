@@ -4,6 +4,7 @@
 #include "effect/batch.h"
 #include "pg/text.h"
 #include "pg/transaction.h"
+#include "stats/count.h"
 #include "store/provenance.h"
 
 extern "C" {
@@ -156,7 +157,9 @@ class Run {
   static void record(Queue& queue, const Attempt& attempt) {
     if (attempt.outcome == Outcome::failed) {
       queue.fail(attempt.attempt_id, attempt.error);
-    } else if (attempt.outcome != Outcome::done) {
+    } else if (attempt.outcome == Outcome::done) {
+      stats::count_job(queue.kind(), queue.effect().number, stats::Figure::done);
+    } else {
       queue.change(attempt.attempt_id, [&](Job& job) {
         --job.attempt;
         job.hold = Hold::none;

@@ -7,6 +7,7 @@
 #include "fold/fold.h"
 #include "pg/text.h"
 #include "pg/transaction.h"
+#include "stats/count.h"
 
 namespace journal::effect {
 namespace {
@@ -62,6 +63,7 @@ bool Queue::take_over(Job& job) {
   if (job.hold == Hold::leased && job.attempts_used() < effect_.max_attempts) {
     note_error(job, error);
     job.hold = Hold::none;
+    stats::count_job(kind_, effect_.number, stats::Figure::failed);
     return true;
   }
   fail_locked(job, error);
@@ -170,19 +172,24 @@ bool Queue::record_failure(Job& job, std::string_view error, std::optional<int64
 
 void Queue::fail_locked(Job& job, std::string_view error, Hold hold) {
   if (!record_failure(job, error, {}, hold)) elog(ERROR, "a locked job was changed");
+  stats::count_job(kind_, effect_.number, stats::Figure::failed);
 }
 
 bool Queue::finish(const AttemptId& attempt_id) {
   const std::optional<Job> finished =
       change(attempt_id, [&](const Job& job) { return remove(job); });
-  if (finished) trace(*finished, "done");
-  return finished.has_value();
+  if (!finished) return false;
+  trace(*finished, "done");
+  stats::count_job(kind_, effect_.number, stats::Figure::done);
+  return true;
 }
 
 bool Queue::fail(const AttemptId& attempt_id, std::string_view error,
                  std::optional<int64> delay_us) {
-  return change(attempt_id, [&](Job& job) { return record_failure(job, error, delay_us); })
-      .has_value();
+  if (!change(attempt_id, [&](Job& job) { return record_failure(job, error, delay_us); }))
+    return false;
+  stats::count_job(kind_, effect_.number, stats::Figure::failed);
+  return true;
 }
 
 bool Queue::extend(const AttemptId& attempt_id, int64 lease_us) {

@@ -7,6 +7,7 @@
 #include "pg/transaction.h"
 #include "sequence/sequence.h"
 #include "sequence/writers.h"
+#include "stats/count.h"
 #include "store/events.h"
 #include "store/provenance.h"
 #include "write/drafts.h"
@@ -122,7 +123,7 @@ size_t Writer::write(std::span<const Record> batch, bool has_more) {
     for (std::span<const Record> rest = batch; !rest.empty();) {
       const auto end = std::ranges::find_if(
           rest, [&](const Record& record) { return record.entity_id != rest[0].entity_id; });
-      take_history({rest.begin(), end});
+      stats::counting_refusals(kind_, [&] { take_history({rest.begin(), end}); });
       rest = {end, rest.end()};
     }
     if (changes_.empty()) return;

@@ -7,6 +7,7 @@
 #include "pg/uuid.h"
 #include "projection/inline.h"
 #include "sequence/sequence.h"
+#include "stats/count.h"
 #include "store/events.h"
 #include "store/provenance.h"
 #include "store/statement.h"
@@ -55,11 +56,18 @@ Commit::Commit(catalog::Kind& kind, const history::Access& access, Source source
   common_.set(Field::erased_at, 0, true);
 }
 
+std::span<const Event> Commit::run(std::span<Change> changes, Projections projections) {
+  std::span<const Event> events;
+  stats::counting_refusals(kind_, [&] { events = write(changes, projections); });
+  stats::count_events(kind_, events.size());
+  return events;
+}
+
 // The order matters in two places. A seq is drawn only once the history is locked and the tags are
 // held, so that within a history, and within an exclusive tag, seq order is commit order. And
 // inline projections wait for the end of the statement, so that they see the events, the rows and
 // what the tables' AFTER triggers have done.
-std::span<const Event> Commit::run(std::span<Change> changes, Projections projections) {
+std::span<const Event> Commit::write(std::span<Change> changes, Projections projections) {
   for (Change& change : changes) {
     lock(change);
     check(change, *change.history);

@@ -87,6 +87,7 @@ class Commit {
   const Draft* culprit() const { return culprit_; }
 
  private:
+  std::span<const store::Event> write(std::span<Change> changes, Projections projections);
   void lock(Change& change) const;
   void check(const Change& change, const history::History& history);
   std::span<store::Event> stamp(std::span<const Change> changes) const;

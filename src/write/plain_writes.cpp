@@ -6,6 +6,7 @@
 #include "common/settings.h"
 #include "pg/partition.h"
 #include "projection/inline.h"
+#include "stats/count.h"
 #include "write/recording.h"
 
 extern "C" {
@@ -257,8 +258,11 @@ void record_notes(Cause cause) {
     if (notes.waiting().size() == 1 || projection::is_projecting()) {
       record_all(Projections::run);
     } else {
-      projection::store_many_and_project(kinds_waiting(), notes.waiting().size(),
-                                         [&] { return record_all(Projections::left_to_caller); });
+      const pg::Texts kinds = kinds_waiting();
+      stats::counting_refusals(kinds, [&] {
+        projection::store_many_and_project(kinds, notes.waiting().size(),
+                                           [&] { return record_all(Projections::left_to_caller); });
+      });
     }
   });
   MemoryContextDelete(memory);

@@ -177,6 +177,8 @@ const matrix = [
   ['0 y y 0 0 0 y', `events`],
   ['0 y y 0 0 0 y', `jobs`],
   ['0 y y 0 0 0 y', `effects WHERE backlog > 0`],
+  ['0 0 0 0 0 0 y', `effects WHERE done + failed >= 0`],
+  ['0 0 0 0 0 0 y', `stats WHERE kind = 'note'`],
   ['0 0 0 0 0 0 y', `subscriptions`],
   ['0 0 0 0 0 0 y', `audit WHERE kind = 'note'`],
   ['0 0 0 0 0 0 y', `projections WHERE lag IS NOT NULL`],
