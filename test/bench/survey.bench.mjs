@@ -212,7 +212,7 @@ async function time(cluster, { script, user, args = [] }, size, clients) {
 }
 
 /** The same through node-postgres, which sends the text of each call. */
-async function timeFromNode(cluster, { script, user }, size) {
+async function timeFromNode(cluster, { script, user = 'postgres' }, size) {
   const session = await cluster.connect({ user });
   const random = seededRandom(size);
   const call = () =>
