@@ -13,8 +13,7 @@ const ADD = `'Added', '{"price": 19.99}'`;
 const EVENTS = `'[{"type": "Added", "data": {"price": 1}}, {"type": "Added", "data": {"price": 2}}]'`;
 const KIND = `'k' || (1 + :n % 49)`;
 const select = (...calls) => calls.map((call) => `SELECT * FROM journal.${call};`).join('\n');
-const rolledBack = (script) => `BEGIN;\n${script}\nROLLBACK;`;
-const undone = (...calls) => rolledBack(select(...calls));
+const undone = (...calls) => `BEGIN;\n${select(...calls)}\nROLLBACK;`;
 const TAG = `'customer:' || ${ID}`;
 const TAGGED = `jsonb_build_array(jsonb_build_object('tags', ARRAY[${TAG}]))`;
 const page = (filter) => select(`events WHERE ${filter} seq > :n ORDER BY seq LIMIT 100`);
@@ -131,8 +130,8 @@ const alone = {
     `define_tag('price', 'tagged', $$ event.data->>'price' $$)`,
     `drop_tag('price', 'tagged')`,
   ),
-  archive: rolledBack(`CALL journal.archive('parted', 'infinity');`),
-  trim: rolledBack(`CALL journal.trim('trimmed', 'infinity');`),
+  'archive, with nothing to move': `CALL journal.archive('plain', '2000-01-01')`,
+  'trim, with nothing to remove': `CALL journal.trim('plain', '2000-01-01')`,
   purge_all: undone(`purge_all('policed')`),
   'append, run_pending': undone(`append('small', ${ID}, 'Handled')`, 'run_pending()'),
   forget_meta: undone(`forget_meta(jsonb_build_object('actor', 1 + ${ID}))`),
@@ -181,7 +180,12 @@ const unsealed = [
   ...Object.entries(asOwner).map(([work, script]) => ({ work, script })),
   ...Object.entries(alone).map(([work, script]) => ({ work, script, clients: [1] })),
 ];
-const cases = [...unsealed, ...sealed];
+// These commit, and have their work to do only once.
+const once = [
+  { work: 'archive', script: `CALL journal.archive('trimmed', 'infinity')` },
+  { work: 'trim', script: `CALL journal.trim('trimmed', 'infinity')` },
+];
+const cases = [...unsealed, ...sealed, ...once];
 
 async function checkCoverage(cluster) {
   const names = await cluster.sql(`
@@ -255,6 +259,9 @@ for (const size of SIZES) {
       await cluster.psql(SEAL);
       await measure(cluster, size, sealed);
       await cluster.psql(UNSEAL);
+      for (const each of once) {
+        figures.get(each).push(null, null, 1e3 * (await elapsed(() => cluster.sql(each.script))));
+      }
       await measure(cluster, size, unsealed.filter(isWrite));
     },
   );
