@@ -9,7 +9,7 @@ import Value1 from 'typebox/value';
 import { z } from 'zod';
 import { readSource, startCluster } from '../lib/index.mjs';
 
-const page = readSource('docs/schemas.md');
+const page = readSource('docs/entities.md');
 const [fromZod, fromTypeBox] = [...page.matchAll(/```js\n(.*?)```/gs)].map(
   ([, recipe]) => new Function('model', 'z', `return ${recipe}`),
 );

@@ -14,8 +14,9 @@ def rows(sql, *values):
 
 
 def history(kind, entity_id):
-    found = rows("SELECT type, data::text FROM journal.load(%s, %s)", kind, entity_id)
-    return [(name, json.loads(data)) for name, data in found]
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT type, data::text FROM journal.load(%s, %s)", [kind, entity_id])
+        return [(name, json.loads(data)) for name, data in cursor.fetchall()]
 
 
 def types(kind, entity_id):

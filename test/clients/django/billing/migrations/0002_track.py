@@ -2,7 +2,7 @@ from django.db import migrations
 
 
 class Migration(migrations.Migration):
-    dependencies = [("billing", "0001_initial")]
+    dependencies = [("billing", "0001_initial"), ("auth", "0001_initial")]
     operations = [
         migrations.RunSQL("CREATE EXTENSION IF NOT EXISTS journal", migrations.RunSQL.noop),
         migrations.RunSQL(
