@@ -67,10 +67,8 @@ $$;
 COMMENT ON FUNCTION journal_private.partial_publications IS
   'The publications whose subscribers would miss archived events.';
 
-CREATE FUNCTION journal_private.archive_obstacles(events regclass) RETURNS TABLE (fault text, hint text)
+CREATE FUNCTION journal_private.blind_constraints(events regclass) RETURNS TABLE (fault text, hint text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-  SELECT * FROM journal_private.partial_publications(events)
-  UNION ALL
   -- An index that has the seq, or the id and the version, holds for archived events too.
   SELECT format('index %s could not see archived events', indexrelid::regclass),
          'Drop it, or keep this kind out of the archive.'
@@ -82,38 +80,38 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
          'Drop it, or keep this kind out of the archive.'
   FROM pg_constraint WHERE contype = 'f' AND events IN (confrelid, conrelid)
 $$;
-COMMENT ON FUNCTION journal_private.archive_obstacles IS 'What needs all events to stay in their table.';
+COMMENT ON FUNCTION journal_private.blind_constraints IS 'The constraints that need all events to stay in their table.';
 
--- A dump of chosen tables or schemas has the events table without the archive. It does carry the
--- table's comment, so a sentence there lets the next definition tell that events are missing.
-CREATE FUNCTION journal_private.archive_mark() RETURNS text
-LANGUAGE sql IMMUTABLE RETURN 'Older events are in the journal''s archive.';
-COMMENT ON FUNCTION journal_private.archive_mark IS 'What the comment of an archived events table says.';
+-- A dump of chosen tables or schemas has the events table without the archive, and pg_dump gives an
+-- extension no way to add to it or to stop it. So the table carries a mark, by which the next
+-- definition can tell that events are missing. The mark is a column's option, because every dump of
+-- the table's definition has that, whatever becomes of comments. This option changes no plan: it
+-- is about a table's children, and an events table has none.
+CREATE FUNCTION journal_private.is_marked_as_archived(events regclass) RETURNS boolean
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+  SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = events AND attname = 'raw_seq'
+                   AND 'n_distinct_inherited=-1' = ANY (attoptions))
+$$;
+COMMENT ON FUNCTION journal_private.is_marked_as_archived IS 'Whether events may have left this table.';
 
+-- ALTER TABLE would wait for a vacuum, while the batch holds rows that writers may need.
 CREATE FUNCTION journal_private.mark_as_archived(events regclass)
-RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-  comment constant text := obj_description(events, 'pg_class');
-BEGIN
-  IF strpos(comment, journal_private.archive_mark()) > 0 THEN RETURN; END IF;
-  -- A batch holds rows that writers may need, so it leaves this to the next one rather than wait.
-  BEGIN
-    EXECUTE format('LOCK ONLY %s IN SHARE UPDATE EXCLUSIVE MODE NOWAIT', events);
-  EXCEPTION WHEN lock_not_available THEN
-    RETURN;
-  END;
-  EXECUTE format('COMMENT ON TABLE %s IS %L', events, concat_ws(' ', comment, journal_private.archive_mark()));
-END $$;
-COMMENT ON FUNCTION journal_private.mark_as_archived IS 'Adds that to the comment.';
+RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+  UPDATE pg_attribute
+  SET attoptions = ARRAY(SELECT other FROM unnest(attoptions) other WHERE NOT other ^@ 'n_distinct_inherited=')
+                   || 'n_distinct_inherited=-1'::text
+  WHERE attrelid = events AND attname = 'raw_seq' AND NOT journal_private.is_marked_as_archived(events)
+$$;
+COMMENT ON FUNCTION journal_private.mark_as_archived IS 'Sets that mark.';
 
 CREATE FUNCTION journal_private.require_archive(events regclass)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   PERFORM journal_private.fail('BAD_DEFINITION', format('table %s came without its archive', events), NULL,
-    'Dump the whole database, or add --extension=journal. To do without those events, clear the table''s comment.')
-  WHERE strpos(obj_description(events, 'pg_class'), journal_private.archive_mark()) > 0
-    AND NOT EXISTS (SELECT FROM journal_private.archives JOIN journal_private.kinds USING (kind)
-                    WHERE events_table = events);
+    format('Dump the whole database, or add --extension=journal. To do without those events: '
+           'ALTER TABLE %s ALTER raw_seq RESET (n_distinct_inherited).', events))
+  WHERE journal_private.is_marked_as_archived(events)
+    AND NOT EXISTS (SELECT FROM journal_private.kinds WHERE events_table = events);
 END $$;
 COMMENT ON FUNCTION journal_private.require_archive IS 'Refuses an events table that has lost its archive.';
 

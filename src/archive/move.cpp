@@ -46,7 +46,9 @@ struct Batch {
 }  // namespace
 
 Kind& lock_for_archiving(std::string_view name) {
-  static pg::Query obstacles("SELECT * FROM journal_private.archive_obstacles($1)");
+  static pg::Query obstacles(R"(
+    SELECT * FROM journal_private.partial_publications($1)
+    UNION ALL SELECT * FROM journal_private.blind_constraints($1))");
   PreventCommandIfReadOnly("archiving");
   catalog::refuse_on_replica();
   Kind* kind = catalog::find_kind(name, catalog::Intent::write);

@@ -7,6 +7,7 @@ namespace journal {
 
 inline bool tracing = false;
 inline bool direct_writes_allowed = false;
+inline bool archived_events_skipped = false;
 
 void define_settings();
 

@@ -2,8 +2,10 @@
 
 #include "catalog/cache.h"
 #include "catalog/tables.h"
+#include "ddl/archived_tables.h"
 #include "ddl/columns.h"
 #include "ddl/contents.h"
+#include "ddl/grants.h"
 #include "ddl/handlers.h"
 #include "ddl/key_changes.h"
 #include "ddl/locks.h"
@@ -152,9 +154,11 @@ void check_kinds(const RunningCommand& command, CommandTag tag) {
       keep_no_statistics(stored.events);
     } else if (kind->is_invalidated) {
       // GRANT takes no lock, and CREATE INDEX CONCURRENTLY has given its lock back.
+      if (IsA(command.statement, GrantStmt)) wait_for_other_grants(stored);
       protect_events(command, stored.events);
     }
     if (kind->is_being_restored) continue;
+    if (kind->is_invalidated) refuse_blind_constraints(command.statement, stored);
     if (kind->was_broken && (!tables_changed || may_touch_expressions(tag))) continue;
     if ((tables_changed || kind->is_reached) && awaits_key(*kind, stored)) continue;
     if (tables_changed || kind->is_reached) define::recheck(stored);

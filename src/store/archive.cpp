@@ -2,6 +2,8 @@
 
 #include "catalog/definition.h"
 #include "catalog/definition_rows.h"
+#include "common/error.h"
+#include "common/settings.h"
 #include "pg/query.h"
 #include "store/events.h"
 
@@ -172,14 +174,22 @@ void lock_for_trim(const catalog::Kind& kind) {
   LockDatabaseObject(RelationRelationId, kind.events.oid, trim_lock, ExclusiveLock);
 }
 
-void warn_if_archived(std::string_view kind) {
+// Without the lock, a batch could commit between this look and the statement's scan, which would
+// then pass over the events that the batch has moved.
+void refuse_partial_surgery(const catalog::StoredKind& kind) {
   static pg::Query find(R"(
     SELECT FROM journal_private.archives JOIN journal_private.archive_blocks ON archive = number
     WHERE kind = $1 LIMIT 1)");
-  if (find.run({kind}, pg::Sees::latest).processed == 0) return;
-  ereport(WARNING, (errmsg("this statement does not reach the archived events of kind \"%s\"",
-                           pg::c_string(kind)),
-                    errhint("journal.forget, journal.purge and TRUNCATE do.")));
+  if (archived_events_skipped) return;
+  LockDatabaseObject(RelationRelationId, kind.events, archive_lock, ExclusiveLock);
+  if (find.run({kind.name}, pg::Sees::latest).empty()) return;
+  Error(Code::direct_write, "this statement cannot reach the archived events of kind \"%s\"",
+        pg::c_string(kind.name))
+      .about(kind.name)
+      .hint(
+          "Use journal.forget or journal.purge, which do. To change live events alone, also set "
+          "journal.skip_archived_events.")
+      .raise();
 }
 
 // A reader that went by a stale "no archive" would miss events, and no lock keeps this cache fresh,

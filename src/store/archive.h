@@ -32,14 +32,15 @@ struct BlockChange {
 void hold_off_trims(const catalog::Kind& kind);
 void lock_for_trim(const catalog::Kind& kind);
 
-// For an UPDATE or a DELETE of the events table by its owner, which finds only live events.
-void warn_if_archived(std::string_view kind);
+// For an UPDATE or a DELETE of the events table by its owner, which can find only live events.
+// Raises DIRECT_WRITE if the kind has archived ones, and keeps any from moving until the commit.
+void refuse_partial_surgery(const catalog::StoredKind& kind);
 
 class Archive {
  public:
   // Nothing if the kind has none. Take the snapshot that will read it before asking.
   static std::optional<Archive> of(const catalog::Kind& kind);
-  // Gives the kind one, if it has none. That must commit before anything is put in: see `of`.
+  // Gives the kind one, if it has none. That must commit before any event moves: see `of`.
   static void create(const catalog::Kind& kind);
 
   int32 number() const { return number_; }

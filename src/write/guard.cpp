@@ -76,16 +76,14 @@ void refuse_for_kind(Kind& kind, Oid table, const TriggerData& trigger) {
 // The kind is not loaded, because surgery must work on one whose definitions are broken.
 void record_surgery(Oid table, const TriggerData& trigger) {
   std::optional<std::string_view> name;
-  bool is_of_events = false;
+  const bool finds_rows =
+      TRIGGER_FIRED_BY_UPDATE(trigger.tg_event) || TRIGGER_FIRED_BY_DELETE(trigger.tg_event);
+  const bool is_parent = table == catalog::private_relation("events");
   for (const catalog::StoredKind& kind : catalog::stored_kinds()) {
     if (kind.table == table || kind.events == table) name = pg::c_string(kind.name);
-    is_of_events |= kind.events == table;
+    if (finds_rows && (kind.events == table || is_parent)) store::refuse_partial_surgery(kind);
   }
   audit::record_surgery(name, table, trigger.tg_event);
-  if (is_of_events &&
-      (TRIGGER_FIRED_BY_UPDATE(trigger.tg_event) || TRIGGER_FIRED_BY_DELETE(trigger.tg_event))) {
-    store::warn_if_archived(*name);
-  }
 }
 
 }  // namespace

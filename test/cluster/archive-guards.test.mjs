@@ -19,31 +19,6 @@ const withArchive = (body) =>
     await body(db, cluster);
   });
 
-test('policies keep pg_read_all_data from the blocks, and without any it can dump them', () =>
-  withArchive(async (db, cluster) => {
-    await db.query('CREATE ROLE backup LOGIN IN ROLE pg_read_all_data');
-    const seen = async (server) => {
-      const backup = await server.connect({ user: 'backup' });
-      return backup.value(`SELECT (SELECT count(*) FROM journal_private.archive_blocks)
-                                + (SELECT count(*) FROM journal_private.archive_directory)`);
-    };
-    for (const table of ['log_events', 'people']) {
-      assert.equal(await seen(cluster), '4');
-      await db.query(`ALTER TABLE ${table} ENABLE ROW LEVEL SECURITY`);
-      assert.equal(await seen(cluster), '0');
-      await db.query(`ALTER TABLE ${table} DISABLE ROW LEVEL SECURITY`);
-    }
-    await cluster.tool('pg_dump', [], { user: 'backup' });
-
-    await db.query('ALTER TABLE people ENABLE ROW LEVEL SECURITY');
-    await withCluster({ extension: false }, async (restored) => {
-      await restored.sql('CREATE ROLE backup LOGIN IN ROLE pg_read_all_data');
-      await restored.psql((await cluster.tool('pg_dump', [])).stdout);
-      assert.equal(await seen(restored), '0');
-      assert.equal(await restored.psql('SELECT count(*) FROM journal.events'), '5');
-    });
-  }));
-
 test('a publication cannot take an archived events table without the archive', () =>
   withArchive(async (db, cluster) => {
     const isRefused = (sql) =>
@@ -60,14 +35,70 @@ test('a publication cannot take an archived events table without the archive', (
 
 test('an events table that was dumped without its archive is refused', () =>
   withArchive(async (db, cluster) => {
-    const copy = await cluster.createDatabase('copy');
-    const { stdout } = await cluster.tool('pg_dump', ['-t', 'log_events']);
-    await cluster.psql(stdout, { database: 'copy' });
+    await db.query(`COMMENT ON TABLE log_events IS 'Ours.'`);
     const define = `SELECT journal.define_stream('log', any_type => true)`;
-    await assert.rejects(copy.query(define), { code: 'JN011', message: /without its archive/ });
-    await copy.query(`COMMENT ON TABLE log_events IS NULL; ${define}`);
+    const restored = async (database, flags) => {
+      await db.query(`CREATE DATABASE ${database}`);
+      const copy = await cluster.connect({ database });
+      if (!flags.includes('--extension=journal')) await copy.query('CREATE EXTENSION journal');
+      else await copy.query('CREATE SCHEMA journal');
+      const { stdout } = await cluster.tool('pg_dump', flags);
+      await cluster.psql(stdout.replace('CREATE SCHEMA public;', ''), { database });
+      return copy;
+    };
+    for (const [database, flags] of [
+      ['one_table', ['-t', 'log_events']],
+      ['one_schema', ['-n', 'public', '--no-comments']],
+    ]) {
+      const copy = await restored(database, flags);
+      await assert.rejects(copy.query(define), { code: 'JN011', message: /without its archive/ });
+      await assert.rejects(copy.query(`SELECT journal.load('log', 'a')`), /NOT_DEFINED/);
+      await copy.query(
+        `ALTER TABLE log_events ALTER raw_seq RESET (n_distinct_inherited); ${define}`,
+      );
+    }
+    const whole = await restored('whole', ['-n', 'public', '--extension=journal']);
+    assert.equal(await whole.value('SELECT count(*) FROM journal.events'), '5');
     await db.query(`SELECT journal.drop_stream('log'); ${define}`);
     assert.equal(await db.value(`SELECT journal.version('log', 'a')`), '1');
+  }));
+
+test('a table gets the mark for partial dumps with its first batch, also during an ANALYZE', () =>
+  withArchive(async (db, cluster) => {
+    const archiver = await cluster.connect();
+    const isMarked = () =>
+      archiver.value(`SELECT journal_private.is_marked_as_archived('new_events')`);
+    await db.query(
+      `SELECT journal.define_stream('new', any_type => true), journal.append('new', 'a', 'X')`,
+    );
+    await db.query('BEGIN; ANALYZE new_events');
+    assert.equal(await archiver.value(`CALL journal.archive('new', '-infinity')`), '0');
+    assert.equal(await isMarked(), false);
+    assert.equal(await archiver.value(`CALL journal.archive('new', 'infinity')`), '1');
+    assert.equal(await isMarked(), true);
+  }));
+
+test('a constraint that could not see archived events is refused', () =>
+  withArchive(async (db) => {
+    await db.query(`CREATE TABLE notes (seq bigint); CREATE TABLE types (name text PRIMARY KEY);
+      SELECT journal.define_stream('kept'), journal.define_retention('kept', '1 year')`);
+    for (const sql of [
+      'CREATE UNIQUE INDEX ON log_events (id)',
+      `CREATE UNIQUE INDEX ON kept_events ((data->>'email'))`,
+      'ALTER TABLE person_events ADD UNIQUE (id)',
+      'ALTER TABLE log_events ADD EXCLUDE (id WITH =)',
+      'ALTER TABLE log_events ADD FOREIGN KEY (type) REFERENCES types',
+      'ALTER TABLE notes ADD FOREIGN KEY (seq) REFERENCES log_events NOT VALID',
+      'ALTER TABLE notes ADD other bigint REFERENCES log_events',
+      'CREATE TABLE links (seq bigint REFERENCES log_events)',
+      'CREATE SCHEMA s CREATE TABLE links (seq bigint REFERENCES public.log_events)',
+      'CREATE UNIQUE INDEX CONCURRENTLY blind ON log_events (id)',
+    ]) {
+      await assert.rejects(db.query(sql), { code: 'JN011', message: /not see archived/ }, sql);
+    }
+    await db.query(`DROP INDEX blind; CREATE INDEX ON log_events (id);
+      CREATE UNIQUE INDEX ON log_events (type, raw_seq);
+      SELECT journal.purge_all('log'); CREATE UNIQUE INDEX ON log_events (id)`);
   }));
 
 test('a directory entry that leads to another history is damage', () =>
@@ -104,10 +135,36 @@ for (const [call, left] of [
     }));
 }
 
-test('a surgical DELETE says that it misses the archive, and a TRUNCATE clears it', () =>
+test('surgery waits for a batch, and then finds that it would miss its events', () =>
+  withArchive(async (db, cluster) => {
+    const [archiver, surgeon] = await cluster.connectMany(2);
+    await db.query(`SELECT journal.purge_all('log'), journal.append('log', 'a', 'X')`);
+    await db.query('BEGIN; LOCK journal_private.archive_directory IN SHARE MODE');
+    const archiving = archiver.query(`CALL journal.archive('log', 'infinity')`);
+    await untilBlocked(db, archiver);
+    const refused = assert.rejects(
+      surgeon.query('SET journal.allow_direct_writes = on; DELETE FROM log_events'),
+      { code: 'JN015' },
+    );
+    await untilBlocked(db, surgeon);
+    await db.query('COMMIT');
+    await Promise.all([archiving, refused]);
+  }));
+
+test('surgery that would miss archived events is refused, and a TRUNCATE clears them', () =>
   withArchive(async (db) => {
-    await db.query('SET journal.allow_direct_writes = on; DELETE FROM log_events');
-    assert.match(db.notices.at(-1).message, /does not reach the archived events of kind "log"/);
+    await db.query(`SET journal.allow_direct_writes = on; SELECT journal.append('log', 'a', 'X')`);
+    for (const sql of [
+      `DELETE FROM log_events WHERE entity_id = 'a'`,
+      `UPDATE log_events SET data = '{}'`,
+      'DELETE FROM journal_private.events',
+      'MERGE INTO log_events USING (SELECT) AS one ON true WHEN MATCHED THEN DELETE',
+    ]) {
+      await assert.rejects(db.query(sql), { code: 'JN015', message: /cannot reach the archived/ });
+    }
+    assert.equal(await db.value(`SELECT journal.purge('log', 'b')`), '1');
+    await db.query('SET journal.skip_archived_events = on');
+    assert.equal((await db.query('DELETE FROM log_events')).rowCount, 1);
     await db.query('TRUNCATE log_events');
     assert.deepEqual(await db.column('SELECT DISTINCT kind FROM journal.events'), ['person']);
     assert.equal(await db.value(`SELECT journal.append('log', 'a', 'X')`), '1');
