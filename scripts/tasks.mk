@@ -1,4 +1,4 @@
-# What a developer runs. docs/development.md describes each task.
+# What a developer runs. docs/internals/development.md describes each task.
 
 .PHONY: demo test soak bench bench-report sandbox lint format sanitize test-assert dist deb \
   test-packages build-tools test-tools client-tools format-tools

@@ -1,5 +1,6 @@
 // `make bench-report`: turns the stored results into the table of docs/performance.md, which lies
 // between two marker comments there, and its chart.
+import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { root } from '../lib/process.mjs';
 import { cells, headings, times } from '../lib/results.mjs';
@@ -7,24 +8,32 @@ import { cells, headings, times } from '../lib/results.mjs';
 const [START, END] = ['<!-- results -->', '<!-- /results -->'];
 const folder = `${root}/build/bench`;
 
+// The page's sections, and the benchmarks that fill each.
+const SECTIONS = {
+  Writing: ['engine', 'commands', 'policies', 'schema', 'hot-entity', 'import'],
+  'Tracked tables': ['tracking'],
+  Tags: ['tags'],
+  Reading: ['feed', 'recovery'],
+  'Projections and jobs': ['projections', 'projection-arrays', 'effects', 'webhooks'],
+  'The archive, seals and erasure': ['archive', 'seal', 'erasure'],
+};
+
 const line = (texts) => `| ${texts.map((text) => text.replaceAll('|', '\\|')).join(' | ')} |`;
 
 function surveyTable([heads, ...lines]) {
   return [line(heads), `|---|${'--:|'.repeat(heads.length - 1)}`, ...lines.map(line)].join('\n');
 }
 
-function table(runs) {
-  const rows = runs.flatMap(({ subject, rows }) => [
-    line([`**${subject}**`, ...headings.slice(1).fill('')]),
-    ...rows.map((row) => line(cells(row))),
-  ]);
-  return [line(headings), '|---|--:|---|--:|--:|--:|---|', ...rows].join('\n');
+// Targets are for those who work on the journal, so the page leaves out their two columns.
+function table(rows) {
+  const [heads, ...lines] = [headings, ...rows.map(cells)].map((texts) => line(texts.slice(0, -2)));
+  return [heads, '|---|--:|---|--:|--:|--:|', ...lines].join('\n');
 }
 
-/** One bar per ratio, from 1× on a logarithmic axis, with a tick at its target. */
+/** One bar per ratio, from 1× on a logarithmic axis, with a line over its range. */
 function chart(rows) {
   const [width, left, right, top, step] = [1060, 580, 1000, 50, 22];
-  const powers = rows.flatMap((row) => [row.ratio, row.target ?? 1]).map(Math.log2);
+  const powers = rows.flatMap((row) => row.range).map(Math.log2);
   const [low, high] = [Math.floor(Math.min(-1, ...powers)), Math.ceil(Math.max(1, ...powers))];
   const x = (ratio) =>
     Math.round(left + ((Math.log2(ratio) - low) / (high - low)) * (right - left));
@@ -36,20 +45,20 @@ function chart(rows) {
   const box = (atX, atY, wide, tall, fill) =>
     `<rect x="${atX}" y="${atY}" width="${wide}" height="${tall}" fill="${fill}"/>`;
 
-  const title = 'Times as fast as the baseline. A tick marks the target; an orange bar misses it.';
+  const title = 'Times as fast as the baseline. A line spans the rounds.';
   const parts = [box(0, 0, width, height, '#fff'), text(right, 16, 'end', title)];
   for (let power = low; power <= high; power++) {
     const label = power < 0 ? `1/${2 ** -power}` : `${2 ** power}×`;
     parts.push(box(x(2 ** power), top - 4, 1, height - top, power ? '#e4e4e4' : '#777'));
     parts.push(text(x(2 ** power), top - 10, 'middle', label));
   }
-  for (const [index, { work, against, ratio, target, met }] of rows.entries()) {
+  for (const [index, { work, against, ratio, range }] of rows.entries()) {
     const y = top + step * index;
     const [from, to] = [x(Math.min(1, ratio)), x(Math.max(1, ratio))];
     parts.push(text(left - 10, y + 14, 'end', `${work}, against ${against}`));
-    parts.push(box(from, y + 3, Math.max(1, to - from), 14, met === false ? '#d9772b' : '#336791'));
-    if (target) parts.push(box(x(target) - 1, y, 2, 20, '#111'));
-    parts.push(text(Math.max(to, x(target ?? 1)) + 6, y + 14, 'start', times(ratio)));
+    parts.push(box(from, y + 3, Math.max(1, to - from), 14, ratio < 1 ? '#d9772b' : '#336791'));
+    parts.push(box(x(range[0]), y + 9, Math.max(1, x(range[1]) - x(range[0])), 2, '#111'));
+    parts.push(text(Math.max(to, x(range[1])) + 6, y + 14, 'start', times(ratio)));
   }
   const style = 'font-family="sans-serif" font-size="12" fill="#222"';
   const svg = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 ${width} ${height}" ${style}>`;
@@ -64,14 +73,20 @@ const runs = fs.readdirSync(folder).map((name) => JSON.parse(fs.readFileSync(`${
 const notes = runs.map(({ subject, scale }) =>
   scale === 1 ? '' : ` ${subject} ran at SCALE=${scale}.`,
 );
+const rowsOf = (subjects) =>
+  subjects.flatMap((subject) => runs.find((run) => run.subject === subject)?.rows ?? []);
+const subjects = Object.values(SECTIONS).flat();
+for (const { subject, rows } of runs) {
+  assert(!rows.length || subjects.includes(subject), `${subject} belongs to no section`);
+}
 const results = [
   `Measured on ${runs[0].machine}.${notes.join('')}`,
-  table(runs.filter(({ rows }) => rows.length)),
+  ...Object.entries(SECTIONS).flatMap(([title, each]) => [`### ${title}`, table(rowsOf(each))]),
   ...runs.flatMap(({ survey }) => (survey ? ['### Every call', surveyTable(survey)] : [])),
 ].join('\n\n');
 console.log(results);
 
-const compared = runs.flatMap((run) => run.rows).filter((row) => row.ratio);
+const compared = rowsOf(subjects).filter((row) => row.target && row.range && !row.unlike);
 fs.writeFileSync(`${root}/docs/performance.svg`, chart(compared));
 
 const page = `${root}/docs/performance.md`;
