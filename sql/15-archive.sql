@@ -1,4 +1,4 @@
--- docs/archive-format.md describes these tables. They belong to the extension, so that archiving
+-- docs/internals/formats.md describes these tables. They belong to the extension, so that archiving
 -- needs no DDL, which a logical replica would not get.
 CREATE TABLE journal_private.archives (
   kind text PRIMARY KEY,

@@ -1,4 +1,4 @@
-// The numbers, strings and envelope that the archive's formats are made of. docs/archive-format.md
+// The numbers, strings and envelope that the archive is made of. docs/internals/formats.md
 // defines them. Whatever is read is untrusted: a fault raises XX001 and names its row.
 #pragma once
 

@@ -1,5 +1,5 @@
-// The entries that the leaves of the tree hash. docs/seals.md defines their bytes for third
-// parties, and a checkpoint stays valid for good, so none of this may ever change.
+// The entries that the leaves of the tree hash. docs/internals/formats.md defines their bytes for
+// third parties, and a checkpoint stays valid for good, so none of this may ever change.
 #pragma once
 
 #include "pg/query.h"

@@ -1,4 +1,4 @@
-// The archive's bytes are untrusted. The envelopes here are made from docs/archive-format.md.
+// The archive's bytes are untrusted. The envelopes here are made from docs/internals/formats.md.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { test } from 'node:test';
