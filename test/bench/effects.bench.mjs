@@ -1,7 +1,9 @@
-// Jobs, beside graphile-worker with its documented batching and pg-boss with large batches.
+// Jobs run by one Node.js process, beside graphile-worker and pg-boss.
 //
-// All three run a job that does nothing, on one durable server with default settings. The peers'
-// versions are the newest that run on Node.js 20.
+// Every contender gets the same payloads, connections that are already open, and one durable server
+// with default settings. Each hands the payload to the same handler, 24 jobs at a time, and the
+// clock stops when the last answer has committed. graphile-worker has the settings of its own
+// performance page. The peers' versions are the newest that run on Node.js 20.
 import assert from 'node:assert/strict';
 import {
   elapsed,
@@ -17,9 +19,12 @@ import {
   withCluster,
 } from '../lib/bench.mjs';
 
-const JOBS = scaled(200_000);
 const PER_HISTORY = 100;
-const ROUNDS = { rounds: scale < 1 ? 1 : 3 };
+const CONCURRENCY = 24;
+// The jobs that the process may have claimed and not yet started.
+const BATCH = 500;
+const ROUNDS = { rounds: scale < 1 ? 3 : 5 };
+const IN_THE_SERVER = 'a handler inside the server, against one in Node.js';
 
 const peers = await installPeers('graphile-worker@0.17.3', 'pg-boss@10.4.2');
 const graphile = peers.require('graphile-worker');
@@ -34,118 +39,181 @@ const append = (session, kind, count, type = 'Happened') =>
            FROM generate_series(1, $3::int) i) AS batch (events)`,
     [kind, Math.ceil(count / PER_HISTORY), PER_HISTORY, type],
   );
+const payloads = (count) => Array.from({ length: count }, (_, i) => ({ n: 1 + (i % PER_HISTORY) }));
+const times = (count, work) => Promise.all(Array.from({ length: count }, work));
 
-/** Jobs a second, from `start` until `isEmpty`. That is asked seldom, to leave the processors free. */
-async function rate(session, start, isEmpty) {
-  await session.query('VACUUM ANALYZE');
-  await session.query('CHECKPOINT');
-  const milliseconds = await elapsed(async () => {
-    await start();
-    while (!(await isEmpty())) await sleep(10);
-  });
-  return (JOBS / milliseconds) * 1000;
+async function openPool(cluster) {
+  const pool = new pg.Pool({ ...cluster.config(), max: CONCURRENCY + 1, idleTimeoutMillis: 0 });
+  pool.on('error', assert.ifError).on('connect', (client) => client.on('error', assert.ifError));
+  for (const client of await times(CONCURRENCY + 1, () => pool.connect())) client.release();
+  return pool;
 }
 
-async function startGraphile(cluster, taskList, worker) {
-  const pgPool = new pg.Pool({ ...cluster.config(), max: 25 });
-  pgPool.on('error', assert.ifError).on('connect', (client) => client.on('error', assert.ifError));
-  const runner = await graphile.run({
-    pgPool,
-    logger,
-    taskList,
-    noHandleSignals: true,
-    preset: { worker },
+const startGraphile = (pgPool, taskList, worker) =>
+  graphile.run({ pgPool, logger, taskList, noHandleSignals: true, preset: { worker } });
+
+async function handleAll(jobs, concurrency, handle) {
+  const rest = jobs.values();
+  await times(concurrency, async () => {
+    for (const job of rest) await handle(job.data);
   });
-  return async () => {
-    await runner.stop();
-    await pgPool.end();
+}
+
+const CLAIM = `SELECT job_id, attempt, entity_id, data FROM journal.claim('outside', $1)`;
+const ACK = 'SELECT journal.ack($1, $2)';
+const ACK_AND_CLAIM = `SELECT job_id, attempt, entity_id, data
+  FROM journal.ack_all($1, $2) LEFT JOIN journal.claim('outside', $3) ON true`;
+
+/** The manual's loop, which answers for its jobs and claims the next ones in one statement. */
+async function ackAndClaim(pool, size, concurrency, handle) {
+  let jobs = [];
+  do {
+    const values = [jobs.map((job) => job.job_id), jobs.map((job) => job.attempt), size];
+    const { rows } = await pool.query({ name: 'next', text: ACK_AND_CLAIM, values });
+    jobs = rows.filter((job) => job.job_id);
+    await handleAll(jobs, concurrency, handle);
+  } while (jobs.length > 0);
+}
+
+async function claimThenAck(pool, handle) {
+  for (;;) {
+    const [job] = (await pool.query({ name: 'claim', text: CLAIM, values: [1] })).rows;
+    if (!job) return;
+    await handle(job.data);
+    await pool.query({ name: 'ack', text: ACK, values: [job.job_id, job.attempt] });
+  }
+}
+
+/** Makes contenders that each queue `count` jobs, run them all, and give the jobs a second. */
+function contenders({ session, pools }, count) {
+  const isEmpty = (table) => session.value(`SELECT NOT EXISTS (SELECT FROM ${table})`);
+  const rate = async (work) => {
+    await session.query('VACUUM journal_private.jobs, graphile_worker._private_jobs, pgboss.job');
+    await session.query('ANALYZE journal_private.jobs, graphile_worker._private_jobs, pgboss.job');
+    await session.query('CHECKPOINT');
+    return (count / (await elapsed(work))) * 1000;
+  };
+  const handling = async (work) => {
+    let sum = 0;
+    const total = (count * (PER_HISTORY + 1)) / 2;
+    const handle = async ({ n }) => void (sum += n);
+    const figure = await rate(() => work(handle, () => sum >= total));
+    assert.equal(sum, total);
+    return figure;
+  };
+
+  return {
+    journal: (work) => async () => {
+      await append(session, 'claimed', count);
+      const figure = await handling((handle) => work(pools.journal, handle));
+      assert.ok(await isEmpty('journal.jobs'));
+      return figure;
+    },
+
+    async inServer() {
+      await session.query(`SELECT journal.pause('noop')`);
+      await append(session, 'handled', count);
+      const last = await session.value(
+        'SELECT job_id FROM journal.jobs ORDER BY run_at DESC LIMIT 1',
+      );
+      const figure = await rate(async () => {
+        await session.query(`SELECT journal.resume('noop')`);
+        while (!(await isEmpty(`journal.jobs WHERE job_id = '${last}'`))) await sleep(5);
+      });
+      await eventually(() => isEmpty('journal.jobs'));
+      return figure;
+    },
+
+    graphile: (settings) => async () => {
+      await session.query(
+        `SELECT count(*) FROM graphile_worker.add_jobs(ARRAY(
+           SELECT ('noop', payload, NULL, NULL, NULL, NULL, NULL, NULL)::graphile_worker.job_spec
+           FROM json_array_elements($1) payload))`,
+        [JSON.stringify(payloads(count))],
+      );
+      let runner;
+      const figure = await handling(async (noop, isHandled) => {
+        const worker = { concurrentJobs: CONCURRENCY, ...settings };
+        runner = await startGraphile(pools.graphile, { noop }, worker);
+        while (!isHandled() || !(await isEmpty('graphile_worker._private_jobs'))) await sleep(5);
+      });
+      await runner.stop();
+      return figure;
+    },
+
+    boss: (boss) => async () => {
+      await boss.clearStorage();
+      await boss.insert(payloads(count).map((data) => ({ name: 'noop', data })));
+      return handling((handle) =>
+        times(2, async () => {
+          for (let jobs; (jobs = await boss.fetch('noop', { batchSize: 5000 })).length > 0;) {
+            await handleAll(jobs, CONCURRENCY / 2, handle);
+            await boss.complete(
+              'noop',
+              jobs.map((job) => job.id),
+            );
+          }
+        }),
+      );
+    },
   };
 }
 
-async function drain(cluster, session) {
-  const isEmpty = (table) => session.value(`SELECT NOT EXISTS (SELECT FROM ${table})`);
-  const boss = new PgBoss({ ...cluster.config(), supervise: false, schedule: false });
-  await boss.start();
-  await boss.createQueue('noop');
-
+async function batched(setup) {
+  const { journal, inServer, graphile, boss } = contenders(setup, PER_HISTORY * scaled(400));
   const rates = await interleave(
     {
-      async journal() {
-        await session.query(`SELECT journal.pause('noop')`);
-        await append(session, 'handled', JOBS);
-        const last = await session.value(
-          'SELECT job_id FROM journal.jobs ORDER BY run_at DESC LIMIT 1',
-        );
-        const figure = await rate(
-          session,
-          () => session.query(`SELECT journal.resume('noop')`),
-          () => isEmpty(`journal.jobs WHERE job_id = '${last}'`),
-        );
-        assert.ok(await isEmpty('journal.jobs'));
-        return figure;
-      },
-
-      async graphile() {
-        await session.query(
-          `SELECT count(*) FROM graphile_worker.add_jobs(ARRAY(
-             SELECT ('noop', json_build_object('n', n), NULL, NULL, NULL, NULL, NULL, NULL)
-                    ::graphile_worker.job_spec FROM generate_series(1, $1::int) n))`,
-          [JOBS],
-        );
-        let count = 0;
-        let stop;
-        const batching = {
-          concurrentJobs: 24,
-          localQueue: { size: 500 },
-          completeJobBatchDelay: 0,
-          failJobBatchDelay: 0,
-        };
-        const figure = await rate(
-          session,
-          async () => (stop = await startGraphile(cluster, { noop: () => void count++ }, batching)),
-          () => count === JOBS && isEmpty('graphile_worker._private_jobs'),
-        );
-        await stop();
-        return figure;
-      },
-
-      async boss() {
-        await boss.clearStorage();
-        for (let n = 0; n < JOBS; n += 10_000) {
-          const length = Math.min(10_000, JOBS - n);
-          await boss.insert(Array.from({ length }, (_, i) => ({ name: 'noop', data: { n: i } })));
-        }
-        let count = 0;
-        const work = async () => {
-          for (let jobs; (jobs = await boss.fetch('noop', { batchSize: 5000 })).length > 0;) {
-            const ids = jobs.map((job) => job.id);
-            await boss.complete('noop', ids);
-            count += ids.length;
-          }
-        };
-        return rate(
-          session,
-          () => Promise.all([work(), work()]),
-          () => count === JOBS,
-        );
-      },
+      journal: journal((pool, handle) =>
+        times(2, () => ackAndClaim(pool, BATCH / 2, CONCURRENCY / 2, handle)),
+      ),
+      inServer,
+      graphile: graphile({
+        localQueue: { size: BATCH },
+        completeJobBatchDelay: 0,
+        failJobBatchDelay: 0,
+      }),
+      boss: boss(setup.boss),
     },
     ROUNDS,
   );
-  await boss.stop({ graceful: false });
-  const row = { work: 'draining jobs', unit: 'jobs/s', ours: rates.journal };
-  report({ ...row, against: 'graphile-worker, batched', baseline: rates.graphile, target: 2 });
+  const row = { work: 'jobs from Node.js, batched', unit: 'jobs/s', ours: rates.journal };
+  const peer = { against: 'graphile-worker, batched', baseline: rates.graphile, target: 2 };
+  report({ ...row, ...peer });
   report({ ...row, against: 'pg-boss, 5,000 a batch', baseline: rates.boss, target: 1 });
+  report({
+    ...row,
+    ...peer,
+    work: 'jobs run by a handler',
+    ours: rates.inServer,
+    unlike: IN_THE_SERVER,
+  });
+}
+
+async function oneAtATime(setup) {
+  const { journal, graphile } = contenders(setup, PER_HISTORY * scaled(50, 10));
+  const workers = (loop) => journal((pool, handle) => times(CONCURRENCY, () => loop(pool, handle)));
+  const rates = await interleave(
+    {
+      together: workers((pool, handle) => ackAndClaim(pool, 1, 1, handle)),
+      apart: workers(claimThenAck),
+      graphile: graphile({}),
+    },
+    { ...ROUNDS, warmups: 1 },
+  );
+  const row = { unit: 'jobs/s', against: 'graphile-worker', baseline: rates.graphile };
+  report({ ...row, work: 'jobs from Node.js, one at a time', ours: rates.together, target: 2 });
+  report({ ...row, work: 'the same, with claim and ack sent apart', ours: rates.apart });
 }
 
 // Both clocks are this machine's. The time runs from the end of the statement, so the commit counts.
-async function latency(cluster, session) {
-  const samples = Math.max(30, scaled(300));
+async function latency({ session, pools }) {
   const clock = () => performance.timeOrigin + performance.now();
   const NOW = 'extract(epoch FROM clock_timestamp())::float8 * 1000';
+  const starts = [];
+  const timed = () => void starts.push(clock());
   const measure = async (add, startedAt) => {
     const delays = [];
-    for (let n = 0; n < samples; n++) {
+    for (let n = 0; n < scaled(60, 20); n++) {
       const added = await session.value(`SELECT ${NOW} FROM ${add}`);
       await sleep(10);
       delays.push((await eventually(startedAt)) - added);
@@ -156,53 +224,46 @@ async function latency(cluster, session) {
 
   const delays = await interleave(
     {
-      journal: () =>
+      async journal() {
+        let isOver = false;
+        const work = async () => {
+          const text = `SELECT job_id, attempt, entity_id, data FROM journal.claim('outside', 1, wait => '0.1s')`;
+          while (!isOver) {
+            for (const job of (await pools.journal.query({ name: 'wait', text })).rows) {
+              timed();
+              await pools.journal.query({ name: 'ack', text: ACK }, [job.job_id, job.attempt]);
+            }
+          }
+        };
+        const working = work();
+        const figure = await measure(`journal.append('claimed', 'x', 'Happened')`, () =>
+          starts.pop(),
+        );
+        isOver = true;
+        await working;
+        return figure;
+      },
+      inServer: () =>
         measure(`journal.append('timed', 'x', 'Happened')`, () =>
           session.value('DELETE FROM starts RETURNING at'),
         ),
       async graphile() {
-        const starts = [];
-        const stop = await startGraphile(cluster, { timed: () => void starts.push(clock()) }, {});
+        const runner = await startGraphile(pools.graphile, { timed }, {});
         const figure = await measure(`graphile_worker.add_job('timed')`, () => starts.pop());
-        await stop();
+        await runner.stop();
         return figure;
       },
     },
     ROUNDS,
   );
+  const row = { unit: 'ms', against: 'graphile-worker', baseline: delays.graphile, target: 1 };
+  report({ ...row, work: 'from commit to a job’s start in Node.js', ours: delays.journal });
   report({
-    work: 'from commit to the start of a job',
-    unit: 'ms',
-    ours: delays.journal,
-    against: 'graphile-worker',
-    baseline: delays.graphile,
-    target: 1,
+    ...row,
+    work: 'from commit to a handler’s start',
+    ours: delays.inServer,
+    unlike: IN_THE_SERVER,
   });
-}
-
-async function claimAndAck(cluster, session) {
-  const workers = await cluster.connectMany(4);
-  for (const size of [100, 1]) {
-    const count = Math.ceil((size === 1 ? JOBS / 20 : JOBS) / PER_HISTORY) * PER_HISTORY;
-    await append(session, 'claimed', count);
-    let acked = 0;
-    const work = async (worker) => {
-      const claim = { name: 'claim', text: `SELECT * FROM journal.claim('outside', $1)` };
-      const ack = { name: 'ack', text: 'SELECT journal.ack_all($1, $2) AS acked' };
-      for (let jobs; (jobs = (await worker.query(claim, [size])).rows).length > 0;) {
-        const answers = [jobs.map((job) => job.job_id), jobs.map((job) => job.attempt)];
-        const { rows } = await worker.query(ack, answers);
-        acked += rows[0].acked;
-      }
-    };
-    const milliseconds = await elapsed(() => Promise.all(workers.map(work)));
-    assert.equal(acked, count);
-    report({
-      work: `claim and ack, 4 clients, ${size} at a time`,
-      unit: 'jobs/s',
-      ours: (count / milliseconds) * 1000,
-    });
-  }
 }
 
 // A database with 500 due jobs of each effect, behind `count` that are scheduled, dead, held or due.
@@ -226,7 +287,7 @@ async function crowded(cluster, count) {
 }
 
 async function claimAmongMany(cluster) {
-  const count = Math.max(2000, scaled(1_000_000));
+  const count = Math.max(2000, scaled(250_000));
   const few = await crowded(cluster, 1000);
   const many = await crowded(cluster, count);
   for (const effect of ['scheduled', 'dead', 'held', 'due']) {
@@ -265,12 +326,16 @@ await withCluster({ settings: { fsync: 'on' } }, async (cluster) => {
     SELECT journal.define_effect('noop', 'handled', 'noop');
     SELECT journal.define_effect('timed', 'timed', 'note_start');
     SELECT journal.define_effect('outside', 'claimed')`);
-  await (
-    await startGraphile(cluster, { noop() {} }, {})
-  )();
+  const pools = { journal: await openPool(cluster), graphile: await openPool(cluster) };
+  await (await startGraphile(pools.graphile, { noop() {} }, {})).stop();
+  const boss = new PgBoss({ ...cluster.config(), supervise: false, schedule: false });
+  await boss.start();
+  await boss.createQueue('noop');
 
-  await drain(cluster, session);
-  await latency(cluster, session);
-  await claimAndAck(cluster, session);
+  const setup = { session, pools, boss };
+  await oneAtATime(setup);
+  await batched(setup);
+  await latency(setup);
+  await Promise.all([boss.stop({ graceful: false }), pools.journal.end(), pools.graphile.end()]);
   await claimAmongMany(cluster);
 });
