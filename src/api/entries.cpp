@@ -23,6 +23,9 @@ namespace journal::api {
 
 Datum events_handler(Call call);
 Datum note_write(Call call);
+Datum numeric_member(Call call);
+Datum integer_member(Call call);
+Datum bigint_member(Call call);
 
 // The update script calls it to learn that its session has this library, and to pass `enter`.
 Datum check_library(Call /*call*/) { return Call::done; }
@@ -71,6 +74,10 @@ Datum enter_events_handler(FunctionCallInfo info) {
 }
 
 Datum enter(Function function, FunctionCallInfo info) {
+  // A replay calls these for every event, where the steps below would be 7% of its time. They need
+  // none of them: they read nothing but their arguments, and throw no exception.
+  if (function == numeric_member || function == integer_member || function == bigint_member)
+    return function(Call(info));
   const auto call = [=] {
     if (CALLED_AS_EVENT_TRIGGER(info)) return enter_event_trigger(function, info);
     if (function == events_handler) return enter_events_handler(info);

@@ -168,12 +168,12 @@ NullableDatum Expression::run(const Inputs& inputs) {
   runtime.context->caseValue_datum = inputs.so_far.value;
   runtime.context->caseValue_isNull = inputs.so_far.isnull;
 
-  NullableDatum result;
+  bool is_null = false;
   if (needs_.user_code) running_in_ = GetCurrentSubTransactionId();
-  result.value = ExecEvalExpr(runtime.state, runtime.context, &result.isnull);
+  const Datum value = ExecEvalExpr(runtime.state, runtime.context, &is_null);
   if (runtime_ != nullptr && runtime_->state == runtime.state)
     running_in_ = InvalidSubTransactionId;
-  return result;
+  return {value, is_null};
 }
 
 void Expression::mark_columns_read(std::span<bool> columns) const {

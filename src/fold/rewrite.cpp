@@ -181,13 +181,16 @@ Node* make_runnable(Node* expression, bool pure) {
 }
 
 NullableDatum number_member(Jsonb* object, std::string_view key, Oid type) {
-  std::optional<JsonbValue> member =
-      pg::is_object(object) ? pg::member(&object->root, key) : std::nullopt;
-  if (!member || member->type == jbvNull) return {0, true};
+  if (!pg::is_object(object)) return {0, true};
+  // A replay comes here for every event, so it avoids the copy that pg::member makes.
+  JsonbValue found;
+  JsonbValue* member =
+      getKeyJsonValueFromContainer(&object->root, key.data(), static_cast<int>(key.size()), &found);
+  if (member == nullptr || member->type == jbvNull) return {0, true};
   if (member->type == jbvString)
     return {number_from_text(pg::c_string(pg::view(*member)), type), false};
   if (member->type != jbvNumeric) {
-    return {number_from_text(pg::json_text(JsonbValueToJsonb(&*member)), type), false};
+    return {number_from_text(pg::json_text(JsonbValueToJsonb(member)), type), false};
   }
 
   const Datum number = NumericGetDatum(member->val.numeric);

@@ -101,10 +101,19 @@ Assignment::Assignment(Parser& parser, const catalog::Kind& kind, const Target& 
     return;
   }
   value_ = compile(value);
+  if (IsA(store, FuncExpr) && castNode(FuncExpr, store)->funcid == F_NUMERIC_NUMERIC_INT4 &&
+      type == NUMERICOID) {
+    numeric_typmod_ = exprTypmod(store);
+  }
   store_ = compile(store, type);
   round_trip_ = compile(round_trip, type);
   if (as_text != nullptr) round_trip_as_text_ = compile(as_text, type);
   comparable_as_bytes_ = target.subscripts == NIL && given_type_->type_id == column_type;
+}
+
+NullableDatum Assignment::to_column(Owner& owner, const Inputs& inputs) const {
+  if (numeric_typmod_ < 0 || inputs.given.isnull) return store_->evaluate(owner, inputs);
+  return {DirectFunctionCall2(numeric, inputs.given.value, Int32GetDatum(numeric_typmod_))};
 }
 
 bool Assignment::is_kept(Owner& owner, const Inputs& inputs, NullableDatum stored) const {
@@ -136,7 +145,7 @@ NullableDatum Assignment::evaluate_alone(Owner& owner, const Inputs& inputs) con
   const NullableDatum given = value_->evaluate(owner, inputs);
   if (store_ == nullptr) return given;
   const Inputs assigning{inputs.event, inputs.row, given, inputs.so_far};
-  const NullableDatum stored = store_->evaluate(owner, assigning);
+  const NullableDatum stored = to_column(owner, assigning);
   if (is_kept(owner, assigning, stored)) return stored;
 
   const Form_pg_attribute column = TupleDescAttr(kind_->table.columns, column_);
