@@ -105,9 +105,13 @@ int32 finish_run(Queue& queue, std::span<AttemptId>& rest) {
   int32 taken = 0;
   for (; !rest.empty(); rest = rest.subspan(1)) {
     CHECK_FOR_INTERRUPTS();
-    const std::optional<Job> job = queue.table().find(rest[0].job_id);
-    if (job && job->effect != queue.effect().number) break;
-    if (job && takes_answer_for(queue, *job) && queue.finish(rest[0])) ++taken;
+    bool is_of_another = false;
+    const auto allows = [&](const Job& job) {
+      is_of_another = job.effect != queue.effect().number;
+      return !is_of_another && takes_answer_for(queue, job);
+    };
+    if (queue.finish_if(rest[0], allows)) ++taken;
+    if (is_of_another) break;
   }
   return taken;
 }

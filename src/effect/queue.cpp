@@ -176,8 +176,13 @@ void Queue::fail_locked(Job& job, std::string_view error, Hold hold) {
 }
 
 bool Queue::finish(const AttemptId& attempt_id) {
-  const std::optional<Job> finished =
-      change(attempt_id, [&](const Job& job) { return remove(job); });
+  return finish_if(attempt_id, [](const Job&) { return true; });
+}
+
+bool Queue::finish_if(const AttemptId& attempt_id, pg::Callback<bool(const Job&)> allows) {
+  const std::optional<Job> finished = table_.change(
+      attempt_id.job_id, [&](const Job& job) { return allows(job) && job.is_held_by(attempt_id); },
+      [&](const Job& job) { return remove(job); });
   if (!finished) return false;
   trace(*finished, "done");
   stats::count_job(kind_, effect_.number, stats::Figure::done);

@@ -33,8 +33,10 @@ class Queue {
   // next claim. A job whose event cannot be read fails instead.
   const Claimed* claim_next(int64 lease_us);
 
-  // These three return false if the attempt is not the job's running one.
+  // These return false if the attempt is not the job's running one.
   bool finish(const AttemptId& attempt_id);
+  // Also false unless `allows` accepts the job, which is asked first.
+  bool finish_if(const AttemptId& attempt_id, pg::Callback<bool(const Job&)> allows);
   // The job is due again after `delay_us` or the usual backoff, or dead after its last attempt.
   // The text may be any bytes.
   bool fail(const AttemptId& attempt_id, std::string_view error,

@@ -208,7 +208,10 @@ TM_Result TableWriter::update(ItemPointerData location, TupleTableSlot* slot, co
   if (result != TM_Ok) return result;
 
   if (work != IndexWork{}) open_indexes();
-  List* recheck = insert_index_entries(table_, slot, state_, true, work);
+  // As after an UPDATE that sets every column, a B-tree is then not told that its key is unchanged.
+  // It would search each full page for dead versions, which is a quarter of the cost of a job.
+  const bool may_keep_keys = assigned != nullptr;
+  List* recheck = insert_index_entries(table_, slot, state_, may_keep_keys, work);
   queue_triggers([&] {
     *updated_columns_ = updated_columns(assigned);
     ExecARUpdateTriggers(state_, table_, nullptr, nullptr, &location, nullptr, slot, recheck,

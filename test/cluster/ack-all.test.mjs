@@ -44,6 +44,22 @@ test('a claim can be answered with array_agg, also when it found nothing', async
   assert.deepEqual([await admin.value(answer), await admin.value(answer)], [3, 0]);
 });
 
+test('one statement answers for its jobs and then claims, also the jobs that this frees', async () => {
+  await append('Queued', 2, 6);
+  const counts = [];
+  let jobs = [];
+  do {
+    const rows = await admin.rows(
+      `SELECT job_id, attempt FROM journal.ack_all($1, $2) LEFT JOIN journal.claim('line') ON true`,
+      [jobs.map((job) => job.job_id), jobs.map((job) => job.attempt)],
+    );
+    jobs = rows.filter((job) => job.job_id);
+    counts.push(jobs.length);
+  } while (jobs.length > 0);
+  assert.deepEqual(counts, [2, 2, 2, 0]);
+  assert.deepEqual(await jobsLeft(), []);
+});
+
 test('the arrays must be whole and of one length', async () => {
   const id = 'ARRAY[gen_random_uuid()]';
   for (const bad of [`${id}, '{}'`, `${id}, '{NULL}'`, `'{NULL}', '{1}'`, `NULL, '{}'`]) {
