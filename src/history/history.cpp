@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "history/gate.h"
+#include "history/policies.h"
 #include "history/row_table.h"
 #include "pg/query.h"
 #include "pg/role.h"
@@ -74,6 +75,10 @@ void read_row(History& history) {
   table->close();
 }
 
+bool shows_row(const History& history, const Access& access) {
+  return plainly_shows(history.kind, access, *history.row) || access.shows_row(history.id);
+}
+
 enum class Try : uint8_t { locked, anchored, absent, hidden, again };
 
 Try lock_row_by_query(History& history, const Access& access) {
@@ -83,7 +88,7 @@ Try lock_row_by_query(History& history, const Access& access) {
     return Try::locked;
   read_row(history);
   if (!history.row) return Try::absent;
-  if (!access.shows_row(history.id)) return Try::hidden;
+  if (!shows_row(history, access)) return Try::hidden;
   ItemPointerData seen = history.row_location.tid;
   if (!query_row(history, lock, pg::Sees::new_statement)) {
     if (IsolationUsesXactSnapshot()) fail_to_serialize(history);
@@ -96,15 +101,14 @@ Try lock_row_by_query(History& history, const Access& access) {
 
 Try lock_found_row(History& history, const Access& access, const RowTable& table,
                    TupleTableSlot* slot) {
-  if (!access.shows_row(history.id)) return Try::hidden;
+  take_row(history, table, slot);
+  if (!shows_row(history, access)) return Try::hidden;
   const pg::Tuple row{table.relation(), slot};
   const pg::Tuple::Locked locked = row.lock();
   if (locked == pg::Tuple::Locked::gone) return Try::again;
   if (row.is_newer_than_transaction()) fail_to_serialize(history);
   // The version that we waited for may have another key, or fail the policies.
-  if (locked == pg::Tuple::Locked::newer_version) return Try::again;
-  take_row(history, table, slot);
-  return Try::locked;
+  return locked == pg::Tuple::Locked::newer_version ? Try::again : Try::locked;
 }
 
 Try lock_row(History& history, const Access& access) {
@@ -154,12 +158,14 @@ void check_spelling(const Kind& kind, const catalog::EntityId& id, const Row& ro
 }
 
 // A deleted id is free for any role to create again, so it is locked whoever had it before.
-bool may_lock_head(const History& history, const Access& access) {
-  return history.kind.has_table() || access.shows_stream_head(history.id, history.head);
+bool may_lock_head(const History& history, const Access& access, const pg::Tuple* live = nullptr) {
+  return history.kind.has_table() ||
+         (live != nullptr && plainly_shows(history.kind, access, *live)) ||
+         access.shows_stream_head(history.id, history.head);
 }
 
 bool shows_newest(const History& history, const Access& access) {
-  if (history.row) return access.shows_row(history.id);
+  if (history.row) return shows_row(history, access);
   return history.kind.has_table() ? access.life_at(history.id, history.head.version).is_shown
                                   : access.shows_stream_head(history.id, history.head);
 }
@@ -171,7 +177,7 @@ uint64 transactions_ended() { return GetLatestSnapshot()->snapXactCompletionCoun
 Try lock_without_row(History& history, const Access& access, std::optional<int64>& held) {
   Try outcome = Try::locked;
   read_head(history, held.value_or(0), [&](const pg::Tuple& newest) {
-    if (!may_lock_head(history, access)) {
+    if (!may_lock_head(history, access, &newest)) {
       outcome = Try::hidden;
     } else if (newest.is_newer_than_transaction()) {
       fail_to_serialize(history);

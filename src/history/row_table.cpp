@@ -9,6 +9,16 @@ extern "C" {
 
 namespace journal::history {
 
+HeapTuple tuple_at(Relation table, ItemPointerData location) {
+  TupleTableSlot* slot = table_slot_create(table, nullptr);
+  if (!table_tuple_fetch_row_version(table, &location, SnapshotAny, slot)) {
+    elog(ERROR, "a locked row is gone");
+  }
+  HeapTuple copy = ExecCopySlotHeapTuple(slot);
+  ExecDropSingleTupleTableSlot(slot);
+  return copy;
+}
+
 std::optional<RowTable> RowTable::open(const catalog::Kind& kind, const catalog::EntityId& id,
                                        catalog::Intent intent) {
   if (kind.table.has_virtual_columns && !kind.table.is_partitioned) return std::nullopt;

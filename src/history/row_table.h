@@ -8,6 +8,9 @@
 
 namespace journal::history {
 
+// A copy of a tuple that this transaction has locked.
+HeapTuple tuple_at(Relation table, ItemPointerData location);
+
 class RowTable {
  public:
   // Inside with_kind. Unset if only a query can read the row: it has virtual columns, or no

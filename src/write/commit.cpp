@@ -3,6 +3,7 @@
 #include "catalog/tables.h"
 #include "common/settings.h"
 #include "effect/enqueue.h"
+#include "history/policies.h"
 #include "life/ends.h"
 #include "pg/uuid.h"
 #include "projection/inline.h"
@@ -182,12 +183,18 @@ void Commit::fold(Change& change, std::span<const Event> events) {
 void Commit::store_events() {
   if (unstored_.empty()) return;
   if (tags_ != nullptr) tags_->store(unstored_);
-  // An entity's privileges and policies are its row's. A stream's are its events'.
+  const std::span<const Event> events = std::exchange(unstored_, {});
+  const store::Events table(kind_);
   using Policies = store::Events::Policies;
-  const bool has_policies = !kind_.is_entity && access_.row_security_active();
-  if (!kind_.is_entity && !has_policies) access_.report(ACL_INSERT);
-  store::Events(kind_).insert(std::exchange(unstored_, {}),
-                              has_policies ? Policies::applied : Policies::passed);
+  // An entity's privileges and policies are its row's. A stream's are its events'.
+  if (kind_.is_entity) return table.insert(events, Policies::passed);
+  // A policy judges each event with those before it stored.
+  const size_t step = access_.row_security_active() ? 1 : events.size();
+  for (size_t i = 0; i < events.size(); i += step) {
+    const bool has_passed = history::plainly_accepts(kind_, access_, events[i]);
+    if (has_passed) access_.report(ACL_INSERT);
+    table.insert(events.subspan(i, step), has_passed ? Policies::passed : Policies::applied);
+  }
 }
 
 void Commit::before_row() {

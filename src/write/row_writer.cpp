@@ -2,6 +2,7 @@
 
 #include "catalog/tables.h"
 #include "common/error.h"
+#include "history/policies.h"
 #include "history/row_table.h"
 #include "pg/pruning.h"
 #include "pg/query.h"
@@ -122,18 +123,20 @@ void check_location(const history::History& history, const history::RowTable& ta
 }
 
 // Calls `write(TableWriter&, const RowTable&)`, unless only the executor can write the row.
+// `row` is null for a delete.
 template <class Write>
-bool write_directly(const history::History& history, AclMode privilege,
+bool write_directly(const history::History& history, const history::Row* row,
                     const history::Access& access, Write&& write) {
   Kind& kind = history.kind;
-  if (kind.table.needs_executor || access.row_security_active()) return false;
+  if (kind.table.needs_executor) return false;
   const std::optional<history::RowTable> table =
       history::RowTable::open(kind, history.id, catalog::Intent::write);
   if (!table) return false;
-  const bool is_direct = !table->facts().needs_executor;
+  bool is_direct = !table->facts().needs_executor;
+  if (is_direct && table->is_partition() && history.row) check_location(history, *table);
+  is_direct = is_direct && history::plainly_accepts(history, *table, access, row);
   if (is_direct) {
-    access.report(privilege);
-    if (table->is_partition() && history.row) check_location(history, *table);
+    access.report(history::privilege_to_store(history, row));
     with_writer(kind, table->facts(), [&](TableWriter& writer) { write(writer, *table); });
   }
   table->close();
@@ -157,11 +160,11 @@ bool store_directly(history::History& history, const history::Row& row,
       fail_changed(history, "the row's key was changed");
     }
   };
-  return write_directly(history, history.row ? ACL_UPDATE : ACL_INSERT, access, store);
+  return write_directly(history, &row, access, store);
 }
 
 bool delete_directly(history::History& history, const history::Access& access) {
-  return write_directly(history, ACL_DELETE, access,
+  return write_directly(history, nullptr, access,
                         [&](TableWriter& writer, const history::RowTable&) {
                           if (writer.remove(history.row_location.tid) != TM_Ok) fail_moved(history);
                           history.row.reset();
@@ -270,14 +273,9 @@ RowLocation store_version(Kind& kind, RowLocation row, int64 version) {
   TableWriter::use({table, columns, skips},
                    is_partition ? nullptr : &kind.part<RowWriters>().version_cache,
                    [&](TableWriter& writer) {
-                     TupleTableSlot* stored = table_slot_create(table, nullptr);
-                     if (!table_tuple_fetch_row_version(table, &row.tid, SnapshotAny, stored)) {
-                       elog(ERROR, "a locked row is gone");
-                     }
                      TupleTableSlot* slot = writer.make_slot();
-                     heap_deform_tuple(ExecCopySlotHeapTuple(stored), columns, slot->tts_values,
+                     heap_deform_tuple(history::tuple_at(table, row.tid), columns, slot->tts_values,
                                        slot->tts_isnull);
-                     ExecDropSingleTupleTableSlot(stored);
 
                      slot->tts_values[column] = history::Row::version_datum(kind, version);
                      slot->tts_isnull[column] = false;
