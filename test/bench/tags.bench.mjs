@@ -9,6 +9,7 @@ import {
   elapsed,
   installPeers,
   interleave,
+  median,
   pg,
   report,
   scale,
@@ -18,7 +19,8 @@ import {
 } from '../lib/bench.mjs';
 
 const CLIENTS = 16;
-const APPENDS = scaled(1000, 100);
+// A turn is bounded by time, because the contenders differ in speed by a factor of ten and more.
+const TURN_MILLISECONDS = scaled(1500, 300);
 const STORED = scaled(100_000);
 const ROUNDS = { rounds: scale < 1 ? 3 : 5, warmups: 1 };
 
@@ -68,13 +70,15 @@ await withCluster({ settings: { fsync: 'on', shared_buffers: '512MB' } }, async 
   const rate = (append, lastSeq) => async () => {
     await admin.query('ANALYZE events');
     const after = lastSeq && (await admin.value(lastSeq));
+    const first = next;
+    const end = performance.now() + TURN_MILLISECONDS;
     const client = async (session) => {
-      for (let i = 0; i < APPENDS; i++) {
+      while (performance.now() < end) {
         await append(session, { student: `s${next}`, course: `c${next++}` }, after);
       }
     };
     const milliseconds = await elapsed(() => Promise.all(sessions.map(client)));
-    return ((CLIENTS * APPENDS) / milliseconds) * 1000;
+    return ((next - first) / milliseconds) * 1000;
   };
   const types = ['Enrolled'];
   const ofPeer = (itemsOf) =>
@@ -127,7 +131,7 @@ await withCluster({ settings: { fsync: 'on', shared_buffers: '512MB' } }, async 
 
   const row = { work: 'append_if with two tags, 16 clients', unit: 'appends/s', ours: rates.ours };
   report({ ...row, against: 'a plain append', baseline: rates.plain, target: 0.8 });
-  const baseline = Math.max(rates.either, rates.both);
+  const baseline = median(rates.either) > median(rates.both) ? rates.either : rates.both;
   report({ ...row, against: '@dcb-es/event-store-postgres', baseline, target: 2 });
 });
 
