@@ -5,12 +5,24 @@
 #include "store/archive.h"
 #include "store/events.h"
 
+extern "C" {
+#include <catalog/dependency.h>
+#include <commands/extension.h>
+}
+
 namespace journal::store {
 namespace {
 
 Archive::Trimmed trimmed(const catalog::Kind& kind) {
   const std::optional<Archive> archive = Archive::of(kind);
   return archive ? archive->trimmed() : Archive::Trimmed{};
+}
+
+// Archiving is no deletion that the table's own triggers should hear of. But pg_repack learns from
+// a trigger what has changed while it copies the table, and would bring back a row that it missed.
+bool is_not_repacks(const Trigger& trigger) {
+  const Oid repack = get_extension_oid("pg_repack", true);
+  return !OidIsValid(repack) || getExtensionOfObject(ProcedureRelationId, trigger.tgfoid) != repack;
 }
 
 }  // namespace
@@ -29,7 +41,8 @@ void Events::take_live(Range seqs, pg::Callback<bool(const Event&, Remove)> take
   pg::TableWriter* writer = nullptr;
   pg::as_role(kind_.owner, pg::Sandbox::restricted, [&] {
     writer = pg::TableWriter::open(
-        {.relation = scan.table_, .skips = [](const Trigger&) { return true; }}, nullptr);
+        {.relation = scan.table_, .skips = is_not_repacks, .fires_triggers_at_once = true},
+        nullptr);
   });
   const auto remove = [&] { return writer->remove(scan.slot_->tts_tid, LockWaitSkip) == TM_Ok; };
   const Event* event = scan.next();
