@@ -56,6 +56,11 @@ LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'journal_projection_lag';
 COMMENT ON FUNCTION journal_private.projection_lag IS
   'How many events a projection has yet to handle.';
 
+CREATE FUNCTION journal_private.projection_oldest_due(projection text) RETURNS timestamptz
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'journal_projection_oldest_due';
+COMMENT ON FUNCTION journal_private.projection_oldest_due IS
+  'When the first event past a projection''s cursor was recorded. Unlike the lag, it reads one event.';
+
 -- An error may quote an event, so only who owns all the kinds sees it.
 CREATE VIEW journal.projections AS
 SELECT name, kinds, handler, types, mode, reset,
@@ -67,7 +72,8 @@ SELECT name, kinds, handler, types, mode, reset,
        coalesce(failures, 0) AS failures,
        CASE WHEN may_watch THEN failed_seq END AS failed_seq,
        CASE WHEN is_owner THEN error END AS last_error,
-       retry_at, on_forget
+       retry_at, on_forget,
+       CASE WHEN may_watch THEN journal_private.projection_oldest_due(name) END AS oldest_due
 FROM journal_private.projections
 LEFT JOIN journal_private.projection_cursors USING (name)
 CROSS JOIN LATERAL (

@@ -58,4 +58,8 @@ Datum replaying(Call call) { return call.result(projection::replaying() != nullp
 
 Datum projection_lag(Call call) { return call.result(projection::lag(call.required<Text>(0))); }
 
+Datum projection_oldest_due(Call call) {
+  return call.result(projection::oldest_due(call.required<Text>(0)));
+}
+
 }  // namespace journal::api

@@ -6,6 +6,7 @@
 #include "projection/cursor.h"
 #include "projection/locks.h"
 #include "sequence/waiters.h"
+#include "store/merge.h"
 
 namespace journal::projection {
 namespace {
@@ -157,6 +158,19 @@ std::optional<int64> lag(std::string_view name) {
   if (projection == nullptr) return std::nullopt;
   const std::optional<Cursor> cursor = find_cursor(name);
   return cursor ? count_events(*projection, cursor->after_seq) : 0;
+}
+
+std::optional<pg::Instant> oldest_due(std::string_view name) {
+  const Projection* projection = find(name);
+  const std::optional<Cursor> cursor = find_cursor(name);
+  if (projection == nullptr || !cursor) return std::nullopt;
+  std::optional<pg::Instant> oldest;
+  store::each_merged_event(lock_kinds(projection->kinds), cursor->after_seq, PG_INT64_MAX,
+                           [&](const catalog::Kind& /*kind*/, const store::Event& event) {
+                             oldest = pg::Instant{event.recorded_at()};
+                             return false;
+                           });
+  return oldest;
 }
 
 }  // namespace journal::projection

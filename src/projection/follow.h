@@ -2,6 +2,7 @@
 #pragma once
 
 #include "background/duty.h"
+#include "pg/value.h"
 
 namespace journal::projection {
 
@@ -22,5 +23,7 @@ bool wait_for(std::string_view name, TimestampTz deadline);
 
 // How many committed events it has yet to handle. Nothing if there is no such projection.
 std::optional<int64> lag(std::string_view name);
+// When the first event past its cursor was recorded, whatever its type. Nothing if there is none.
+std::optional<pg::Instant> oldest_due(std::string_view name);
 
 }  // namespace journal::projection
