@@ -1,11 +1,8 @@
 // The journal beside other extensions that watch or rebuild its tables.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import { test } from 'node:test';
-import { eventually, run, withCluster } from '../lib/index.mjs';
-
-const libraries = (await run(process.env.PG_CONFIG ?? 'pg_config', ['--pkglibdir'])).stdout.trim();
-const needs = (name) => ({ skip: !fs.existsSync(`${libraries}/${name}.so`) && `no ${name}` });
+import { withCluster } from '../lib/index.mjs';
+import { needs, untilCopied } from '../lib/neighbours.mjs';
 
 const COUNTERS = `
   CREATE TABLE counters (id text PRIMARY KEY, n integer, version integer);
@@ -79,9 +76,3 @@ test('pg_repack keeps the jobs and answers that change under it', needs('pg_repa
     });
   }
 });
-
-const untilCopied = (session) =>
-  eventually(() =>
-    session.value(`SELECT true FROM pg_class
-      WHERE relnamespace = 'repack'::regnamespace AND relname LIKE 'index\\_%'`),
-  );
