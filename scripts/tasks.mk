@@ -55,7 +55,7 @@ test-tools:
 	@scripts/npm-install test
 
 client-tools: test-tools
-	@scripts/need drivers orms clients neighbours
+	@scripts/need drivers orms clients neighbours monitoring
 	@scripts/npm-install examples/typescript
 	@scripts/npm-install test/clients/drizzle
 

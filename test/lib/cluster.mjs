@@ -60,7 +60,7 @@ export async function stageInstallation(pgConfig, { released, folder = scratchFo
   return (await run(`${root}/scripts/stage`, args, { env })).stdout.trim();
 }
 
-async function freePort() {
+export async function freePort() {
   const server = net.createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address();
