@@ -20,6 +20,17 @@ struct SplitRow {
   }
 };
 
+// The query's own context would round each row up to a power of two, and the page faults for that
+// memory cost 6% of a load of 1,000 events. PostgreSQL 18 avoids them in the same way. A query may
+// call a function once for each row of a table, so all of its calls share one context.
+MemoryContext context_for_rows(MemoryContext query) {
+  static constexpr const char* name = "journal rows";
+  for (MemoryContext child = query->firstchild; child != nullptr; child = child->nextchild) {
+    if (strcmp(child->name, name) == 0) return child;
+  }
+  return GenerationContextCreate(query, name, ALLOCSET_DEFAULT_SIZES);
+}
+
 }  // namespace
 
 void raise_mismatch() { elog(ERROR, "the journal library does not match the installed extension"); }
@@ -47,7 +58,13 @@ Datum result_row(FunctionCallInfo call, std::initializer_list<Value> row) {
 ResultSet result_set(FunctionCallInfo call) {
   // The executor's own descriptor spares a catalog lookup, and also fits a set of scalars.
   InitMaterializedSRF(call, MAT_SRF_USE_EXPECTED_DESC | MAT_SRF_BLESS);
-  return ResultSet(reinterpret_cast<ReturnSetInfo*>(call->resultinfo));
+  auto* info = reinterpret_cast<ReturnSetInfo*>(call->resultinfo);
+  tuplestore_end(info->setResult);
+  info->setResult = in_context(context_for_rows(info->econtext->ecxt_per_query_memory), [&] {
+    return tuplestore_begin_heap((info->allowedModes & SFRM_Materialize_Random) != 0, false,
+                                 work_mem);
+  });
+  return ResultSet(info);
 }
 
 }  // namespace journal::pg
