@@ -87,17 +87,21 @@ async function claimThenAck(pool, handle) {
 /** Makes contenders that each queue `count` jobs, run them all, and give the jobs a second. */
 function contenders({ session, pools }, count) {
   const isEmpty = (table) => session.value(`SELECT NOT EXISTS (SELECT FROM ${table})`);
-  const rate = async (work) => {
+  const rate = async (work, start) => {
     await session.query('VACUUM journal_private.jobs, graphile_worker._private_jobs, pgboss.job');
     await session.query('ANALYZE journal_private.jobs, graphile_worker._private_jobs, pgboss.job');
     await session.query('CHECKPOINT');
+    await start?.();
     return (count / (await elapsed(work))) * 1000;
   };
-  const handling = async (work) => {
+  const handling = async (work, start) => {
     let sum = 0;
     const total = (count * (PER_HISTORY + 1)) / 2;
     const handle = async ({ n }) => void (sum += n);
-    const figure = await rate(() => work(handle, () => sum >= total));
+    const figure = await rate(
+      () => work(handle, () => sum >= total),
+      () => start?.(handle),
+    );
     assert.equal(sum, total);
     return figure;
   };
@@ -132,10 +136,13 @@ function contenders({ session, pools }, count) {
         [JSON.stringify(payloads(count))],
       );
       let runner;
-      const figure = await handling(async (noop, isHandled) => {
-        const worker = { concurrentJobs: CONCURRENCY, ...settings };
-        runner = await startGraphile(pools.graphile, { noop }, worker);
+      const worker = { concurrentJobs: CONCURRENCY, ...settings };
+      const untilDone = async (handle, isHandled) => {
         while (!isHandled() || !(await isEmpty('graphile_worker._private_jobs'))) await sleep(5);
+      };
+      // The time that it takes to start does not count.
+      const figure = await handling(untilDone, async (noop) => {
+        runner = await startGraphile(pools.graphile, { noop }, worker);
       });
       await runner.stop();
       return figure;
@@ -287,7 +294,7 @@ async function crowded(cluster, count) {
 }
 
 async function claimAmongMany(cluster) {
-  const count = Math.max(2000, scaled(250_000));
+  const count = Math.max(2000, scaled(200_000));
   const few = await crowded(cluster, 1000);
   const many = await crowded(cluster, count);
   for (const effect of ['scheduled', 'dead', 'held', 'due']) {

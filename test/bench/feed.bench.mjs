@@ -12,7 +12,7 @@ import {
   withCluster,
 } from '../lib/bench.mjs';
 
-const ROUNDS = { rounds: scale < 1 ? 3 : 7, warmups: 1 };
+const ROUNDS = { rounds: scale < 1 ? 3 : 5, warmups: 1 };
 const PAGE = 1000;
 const DATA = JSON.stringify({
   sku: '0198c0de-7a11-7b22-8c33-9d44ae55bf66',
@@ -69,7 +69,7 @@ async function pages(cluster, events, kinds, user) {
     plain: page('plain'),
     rows: PAGE,
     lastKey: events - PAGE,
-    transactions: scaled(300, 50),
+    transactions: scaled(200, 50),
     user,
   });
   const size = `${events.toLocaleString('en')} events, ${kinds === 1 ? '1 kind' : `${kinds} kinds`}`;
@@ -82,8 +82,8 @@ async function loads(cluster, admin, events) {
     FROM generate_series(1, 1000), generate_series(1, 10) id`);
   await admin.query('VACUUM ANALYZE k0_events');
   for (const [rows, id, lastKey, transactions] of [
-    [10, '(:key::int)::text', events / 10 - 1, scaled(10_000, 2000)],
-    [1000, '(-1 - :key::int)::text', 9, scaled(300, 50)],
+    [10, '(:key::int)::text', events / 10 - 1, scaled(4000, 2000)],
+    [1000, '(-1 - :key::int)::text', 9, scaled(200, 50)],
   ]) {
     const figures = await compare(cluster, {
       ours: `SELECT * FROM journal.load('k0', ${id})`,
@@ -105,7 +105,7 @@ async function wakeUps(cluster, admin) {
   await listener.query('LISTEN news');
   const sample = (measure) => async () => {
     const times = [];
-    for (let i = 0; i < scaled(200, 40); i++) times.push(await measure());
+    for (let i = 0; i < scaled(80, 40); i++) times.push(await measure());
     return median(times) * 1000;
   };
   const untilHeard = async (statement, heard) => {
@@ -137,7 +137,8 @@ async function wakeUps(cluster, admin) {
   report({ ...row, against: 'LISTEN/NOTIFY, with no event', baseline: figures.notify });
 }
 
-for (const size of [100_000, 5_000_000]) {
+// The larger size is several times that of shared_buffers.
+for (const size of [100_000, 1_000_000]) {
   for (const kinds of [1, 50]) {
     await withCluster({ settings: { max_wal_size: '4GB' } }, async (cluster) => {
       const events = 1000 * scaled(size / 1000, 10);
