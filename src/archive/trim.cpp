@@ -10,6 +10,7 @@
 #include "store/archive.h"
 #include "store/archive_scan.h"
 #include "store/events.h"
+#include "store/trimmed_heads.h"
 #include "tag/index.h"
 #include "tag/reindex.h"
 
@@ -102,6 +103,7 @@ class Batch {
       trimmed.highest_seq = std::max(trimmed.highest_seq, step.seq);
       trimmed.newest_at = std::max(trimmed.newest_at, event.recorded_at());
       if (step.row == nullptr) {
+        if (step.is_head) store::keep_trimmed_head(event, policy_inputs_);
         amendment.before_removal(event);
         changes.push_back({gone.push_back(step.seq), nullptr});
         continue;
@@ -131,6 +133,8 @@ class Batch {
     int64 seq;
     // The data of the row.adopted that takes the event's place. Null if it just goes.
     Jsonb* row;
+    // It is a stream's newest event, and policies read more of it than the directory has.
+    bool is_head = false;
   };
 
   Event read(ArchiveScan& scan, int64 seq) const {
@@ -184,14 +188,17 @@ class Batch {
     }
     Jsonb* row = row_at(id, newest->version);
     // A record at this very version stays, since policies judge a deleted id's version by it.
-    if (kind_.is_entity) {
-      life::remove_records_before(kind_, catalog::EntityId::stored(pg::text_datum(id)),
-                                  newest->version);
-    }
+    const auto history = catalog::EntityId::stored(pg::text_datum(id));
+    life::remove_records_before(kind_, history, newest->version);
     newest->state = row != nullptr ? State::replaced : State::trimmed;
     entries_.push_back({spelled, *newest});
-    steps_.push_back({newest->seq, row});
+    steps_.push_back({newest->seq, row, !policy_inputs_.empty() && is_head(history, *newest)});
     return old;
+  }
+
+  bool is_head(const catalog::EntityId& id, const block::Entry& entry) const {
+    const auto ignore = [](const store::Head&, const pg::Tuple&) {};
+    return store::Events(kind_).head(id, 0, GetActiveSnapshot(), ignore).version == entry.version;
   }
 
   void tag_replacements() const {
@@ -205,6 +212,7 @@ class Batch {
 
   Kind& kind_;
   Archive archive_;
+  pg::Vector<store::PolicyInput> policy_inputs_ = store::inputs_to_keep(kind_);
   pg::Vector<Step> steps_;
   pg::Vector<block::Change> entries_;
 };

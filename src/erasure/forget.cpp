@@ -9,6 +9,7 @@
 #include "pg/json.h"
 #include "pg/transaction.h"
 #include "store/events.h"
+#include "store/trimmed_heads.h"
 #include "tag/definition.h"
 #include "tag/index.h"
 #include "tag/row_replay.h"
@@ -247,6 +248,7 @@ int64 forget_meta(Jsonb* match, std::optional<pg::Texts> kind_names) {
             progress.advance(part.events() - before);
           });
         });
+        store::erase_trimmed_heads_with_meta(kind, match);
         part.finish({"forget_meta", kind.name, {}, {{"events", part.events()}}});
         events += part.events();
       });

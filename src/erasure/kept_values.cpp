@@ -3,12 +3,21 @@
 #include "erasure/built_in.h"
 #include "life/records.h"
 #include "pg/json.h"
+#include "store/trimmed_heads.h"
 #include "tag/index.h"
 
 namespace journal::erasure {
 
 void erase_kept_values(catalog::Kind& kind, const catalog::EntityId& id, RemovedValues& removed,
                        Remains& remains) {
+  if (!kind.is_entity) {
+    // All of a meta may name people whom no policy asks about, and no erased form applies to it.
+    return store::erase_trimmed_head(kind, id.text, [&](std::string_view name, Jsonb* value) {
+      if (name == "meta" || removed.occur_in(value)) return false;
+      remains.add("column", name, kind.name);
+      return true;
+    });
+  }
   if (!kind.has_table()) return;
   std::optional<pg::Texts> listed;
   const auto erased_form = [&](Jsonb* last_row) {

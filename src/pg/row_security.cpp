@@ -167,7 +167,9 @@ ParamListInfo parameters_of(Oid table, RowValues before, RowValues after) {
   return parameters;
 }
 
-Bitmapset* add_columns(Bitmapset* columns, Relation table, Node* condition) {
+Bitmapset* columns_in(Oid oid, Node* condition) {
+  Relation table = table_open(oid, NoLock);
+  Bitmapset* columns = nullptr;
   replace_columns(condition, [&](Var* reference) {
     for (int i = 0; i < table->rd_att->natts; ++i) {
       const bool is_read = reference->varattno == i + 1 || reference->varattno == InvalidAttrNumber;
@@ -177,6 +179,7 @@ Bitmapset* add_columns(Bitmapset* columns, Relation table, Node* condition) {
     }
     return as_node(reference);
   });
+  table_close(table, NoLock);
   return columns;
 }
 
@@ -245,23 +248,31 @@ bool SimplePolicies::pass(RowValues before, RowValues after) {
   return passes;
 }
 
-Bitmapset* columns_in_active_policies(Oid table) {
+Node* active_policy_condition(Oid table) {
   Relation relation = table_open(table, NoLock);
-  Bitmapset* columns = add_columns(nullptr, relation, active_condition(relation));
+  Node* condition = active_condition(relation);
   table_close(relation, NoLock);
-  return columns;
+  return condition;
 }
 
-Bitmapset* columns_in_any_policy(Oid table) {
+Node* all_policy_conditions(Oid table) {
   Relation relation = table_open(table, NoLock);
-  Bitmapset* columns = nullptr;
+  List* conditions = NIL;
   const List* policies = relation->rd_rsdesc != nullptr ? relation->rd_rsdesc->policies : NIL;
   for (const RowSecurityPolicy* policy : items<RowSecurityPolicy>(policies)) {
     if (policy->polcmd != '*' && policy->polcmd != ACL_SELECT_CHR) continue;
-    columns = add_columns(columns, relation, as_node(policy->qual));
+    conditions = lappend(conditions, copyObjectImpl(policy->qual));
   }
   table_close(relation, NoLock);
-  return columns;
+  return as_node(conditions);
+}
+
+Bitmapset* columns_in_active_policies(Oid table) {
+  return columns_in(table, active_policy_condition(table));
+}
+
+Bitmapset* columns_in_any_policy(Oid table) {
+  return columns_in(table, all_policy_conditions(table));
 }
 
 }  // namespace journal::pg

@@ -62,4 +62,8 @@ class SimplePolicies {
 Bitmapset* columns_in_active_policies(Oid table);
 Bitmapset* columns_in_any_policy(Oid table);
 
+// The conditions of those policies, in which the table is the first range table entry.
+Node* active_policy_condition(Oid table);
+Node* all_policy_conditions(Oid table);
+
 }  // namespace journal::pg

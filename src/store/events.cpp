@@ -9,6 +9,7 @@
 #include "store/archive_scan.h"
 #include "store/shape.h"
 #include "store/statement.h"
+#include "store/trimmed_heads.h"
 
 extern "C" {
 #include <optimizer/plancat.h>
@@ -210,7 +211,6 @@ bool Events::policies_show(int64 seq) const {
   return is_shown;
 }
 
-// Of a trimmed event only its place is left, so the policies judge it with no data and no meta.
 bool Events::policies_show(const catalog::EntityId& id, const Head& head) const {
   if (!head.is_archived || trim_mark(id).version != head.version) return policies_show(head.seq);
   Event place{};
@@ -220,7 +220,7 @@ bool Events::policies_show(const catalog::EntityId& id, const Head& head) const 
   place.set(Field::entity_id, id.text_datum);
   place.set(Field::version, Int64GetDatum(head.version));
   place.set(Field::recorded_at, TimestampTzGetDatum(head.recorded_at));
-  return policies_show_archived(place);
+  return restore_trimmed_head(kind_, place) && policies_show_archived(place);
 }
 
 // An archived event would be inserted a second time, so the attempt is always rolled back. For a
