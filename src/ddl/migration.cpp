@@ -5,6 +5,7 @@
 #include "ddl/archived_tables.h"
 #include "ddl/columns.h"
 #include "ddl/contents.h"
+#include "ddl/former_tables.h"
 #include "ddl/grants.h"
 #include "ddl/handlers.h"
 #include "ddl/key_changes.h"
@@ -186,6 +187,7 @@ void before_ddl(const EventTriggerData& trigger) {
     refuse_moving_rows(command);
     refuse_losing_tagged_column(command.statement);
     if (alters_or_drops(trigger.tag)) note_handlers(command);
+    note_former_tables(command);
     note_columns(command);
     count_partitions(command);
     survey_reached_kinds(command, trigger.tag);
@@ -231,6 +233,7 @@ void after_ddl(const EventTriggerData& trigger) {
     protect_events(*command, own_relation(castNode(CreateStmt, statement)->relation));
   }
   follow_handlers(*command);
+  follow_former_tables(*command);
   follow_renamed_schema(statement);
   follow_renamed_key(statement);
   follow_renamed_column(statement);

@@ -39,11 +39,18 @@ struct NamedHandler {
   Oid function;
 };
 
+// The same for a table.
+struct NamedTable {
+  const char* name;
+  Oid table;
+};
+
 struct RunningCommand {
   Node* statement;
   // The kinds that there were at its start, in the order of their events tables' oids.
   std::span<WatchedKind> kinds;
   std::span<NamedHandler> handlers;
+  std::span<NamedTable> former_tables;
   bool has_dump_settings;
   // A change of a column's type has rewritten the table.
   bool rewrites;

@@ -67,10 +67,20 @@ void remove_all_rows(Kind& kind) {
   PopActiveSnapshot();
 }
 
+// Rules run in a restricted operation, after their write has chosen its versions and before it has
+// stored them all. A purge there would take the history from under those.
+void refuse_inside_rule() {
+  if (store::own_writes.innermost() == nullptr || !InSecurityRestrictedOperation()) return;
+  ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                  errmsg("a purge cannot run inside a write that is under way"),
+                  errhint("Purge after the write, or in an effect.")));
+}
+
 // All of it is one statement, so rows that refer to each other can go together, and the table's
 // AFTER triggers find the history gone.
 template <class Remove>
 int64 as_owner_of(std::string_view name, Intent intent, Remove&& remove) {
+  refuse_inside_rule();
   Kind* found = catalog::find_kind(name, intent);
   if (found == nullptr) catalog::refuse_unknown_kind(name);
   pg::require_ownership(found->governing().oid);

@@ -110,6 +110,10 @@ void Recipients::note_row(const history::History& history, bool has_list_applied
 }
 
 void Recipients::finish() {
+  static pg::Query former("SELECT name FROM journal_private.former_tables WHERE kind = $1");
+  for (const pg::Row& table : former.run({kind_.name}, pg::Sees::latest)) {
+    remains_.add("table", table.get<std::string_view>(0), kind_.name);
+  }
   for (const auto& [effect, seqs] : effects_) {
     if (seqs->nelems > 0 && !are_all_unclaimed(*effect, seqs)) {
       remains_.add("effect", effect->name, kind_.name);

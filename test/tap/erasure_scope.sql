@@ -102,7 +102,8 @@ SELECT journal.define_event('person', 'Joined'), journal.define_upcast('person',
   $$ jsonb_build_object('plan', 'free', 'email', event.data->'mail') $$) \gset
 SELECT journal.append('person', 'before', 'Joined', '{"mail": "kim@x"}'), journal.append('chat', 'before', 'Said', '{"text": "kim@x"}'),
   journal.drop_entity('person'), journal.drop_stream('chat') \gset
-SELECT is(journal.forget(kind, 'before'), '{"erased": 1, "row": null, "remains": []}', 'a dropped kind: ' || kind) FROM unnest('{person,chat}'::text[]) kind;
+SELECT is(journal.forget(kind, 'before'), format('{"erased": 1, "row": null, "remains": [%s]}', place)::jsonb, 'a dropped kind: ' || kind)
+FROM (VALUES ('person', '{"what": "table", "name": "public.people", "kind": "person"}'), ('chat', '')) AS dropped (kind, place);
 SELECT is(tables_holding('kim@x'), '{people}', 'whose table is an ordinary one');
 
 SELECT * FROM finish();
