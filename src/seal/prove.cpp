@@ -128,9 +128,11 @@ class Prover {
   std::span<const Hash> own_leaves_;
 };
 
+// A refusal would say that the seq exists, and in which table.
 bool may_read(catalog::Kind& kind, const Event& event) {
   const history::Access access(kind);
-  access.require_any(ACL_SELECT);
+  if (!access.has_any(ACL_SELECT)) return false;
+  access.report(ACL_SELECT);
   return !access.row_security_active() || access.shows(event);
 }
 

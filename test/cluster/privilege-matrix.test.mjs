@@ -137,7 +137,7 @@ const matrix = [
   [owner, `import('source')`],
   [definers, `seal()`],
   ['- - - - - 0 0', `verify_seal(:checkpoint)`],
-  ['- y y JN006 - - y', `prove(1, :checkpoint)`],
+  ['JN006 y y JN006 JN006 JN006 y', `prove(1, :checkpoint)`],
   [definers, `define_seal('notes')`],
   [nobody, `define_seal('other', replace => true)`],
   [nobody, `drop_seal()`],
