@@ -10,6 +10,21 @@ namespace journal::fold {
 using store::Event;
 using store::Field;
 
+namespace {
+
+// A trim leaves the row at its mark, or else that version deleted the row. Only an import leaves a
+// mark with neither, just below the row.adopted with which the history arrived.
+bool hides_row(catalog::Kind& kind, const catalog::EntityId& id, store::TrimMark mark) {
+  bool is_adopted = false;
+  store::Events(kind).history(id, {mark.version, mark.version + 1}).each([&](const Event& next) {
+    is_adopted = next.type() == name_of(catalog::BuiltIn::adopted);
+    return false;
+  });
+  return !mark.is_replaced && is_adopted;
+}
+
+}  // namespace
+
 Fields fields_folded(catalog::Kind& kind, TimestampTz until) {
   using store::bit_of;
   Fields fields = bit_of(Field::kind) | bit_of(Field::entity_id) | bit_of(Field::version) |
@@ -70,7 +85,8 @@ Replayed replay(catalog::Kind& kind, const catalog::EntityId& id, Until until, O
   kind.require_table();
   if (until.version != PG_INT64_MAX || until.time != DT_NOEND) {
     const store::TrimMark mark = store::Events(kind).trim_mark(id);
-    if (mark.version > 0 && (until.version < mark.version || until.time < mark.recorded_at)) {
+    if (mark.version > 0 && (until.version < mark.version || until.time < mark.recorded_at ||
+                             (until.version == mark.version && hides_row(kind, id, mark)))) {
       store::Events(kind).refuse_trimmed(id, mark);
     }
   }

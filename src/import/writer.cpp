@@ -8,6 +8,7 @@
 #include "sequence/sequence.h"
 #include "sequence/writers.h"
 #include "stats/count.h"
+#include "store/archive.h"
 #include "store/events.h"
 #include "store/provenance.h"
 #include "write/drafts.h"
@@ -118,6 +119,7 @@ size_t Writer::write(std::span<const Record> batch, bool has_more) {
   batch_ = batch;
   drafts_ = pg::make_array<write::Draft>(batch.size());
   changes_ = {};
+  late_starts_ = {};
   size_t written = 0;
   const auto write_all = [&] {
     for (std::span<const Record> rest = batch; !rest.empty();) {
@@ -131,6 +133,7 @@ size_t Writer::write(std::span<const Record> batch, bool has_more) {
     culprit_ = nullptr;
     written = commit_.run(changes_, write::Projections::left_to_caller).size();
     check_rows_kept();
+    note_late_starts();
     hand_on(changes_.back());
   };
   blaming(write_all, [&]() -> std::optional<int64> {
@@ -155,6 +158,14 @@ void Writer::check_rows_kept() {
              *change.history, change.history->head.version);
     }
   }
+}
+
+// Without the marks of their trims, load and as_of would answer from what is left of them.
+void Writer::note_late_starts() {
+  if (late_starts_.empty()) return;
+  store::Archive::create(kind_);
+  CommandCounterIncrement();
+  store::Archive::of(kind_)->note_trimmed_before(late_starts_);
 }
 
 void Writer::hand_on(const write::Change& change) {
@@ -185,7 +196,8 @@ void Writer::take_history(std::span<const Record> records) {
                .hint("Import into an empty table: the events build the rows."),
            history, 1);
   }
-  if (starts_over(records[0], history)) {
+  const bool starts_late = starts_over(records[0], history);
+  if (starts_late) {
     history.head = {.version = records[0].version.value_or(1) - 1, .is_row_deleted = true};
   }
   const int64 first = number(records, history);
@@ -195,6 +207,13 @@ void Writer::take_history(std::span<const Record> records) {
   if (records.empty()) return;
   draft(records, history);
   change.drafts = drafts_.subspan(records.data() - batch_.data(), records.size());
+  if (starts_late) {
+    const write::Draft& adopted = change.drafts[0];
+    late_starts_.push_back({store::directory_id(history.id.text),
+                            {.version = first,
+                             .seq = adopted.seq,
+                             .recorded_at = adopted.recorded_at.value_or(now_)}});
+  }
   change.has_effects = false;
   changes_.push_back(change);
 }

@@ -4,6 +4,7 @@
 // is known, and if the history already has that version, the stored event must be that record.
 #pragma once
 
+#include "block/page.h"
 #include "import/record.h"
 #include "write/commit.h"
 
@@ -42,6 +43,7 @@ class Writer {
   const store::Event* provenance_of(const Record& record);
   int64 seq_of(const Cause& cause);
   void check_rows_kept();
+  void note_late_starts();
   void hand_on(const write::Change& change);
 
   catalog::Kind& kind_;
@@ -60,6 +62,8 @@ class Writer {
   // In the places of the batch's records.
   std::span<write::Draft> drafts_;
   pg::Vector<write::Change> changes_;
+  // The first events of the batch's histories that begin above version 1.
+  pg::Vector<block::Change> late_starts_;
   // What an error is about.
   const Record* culprit_ = nullptr;
 };

@@ -334,6 +334,19 @@ void Archive::rewrite(const Event& event) const {
   change_blocks(std::array{BlockChange{record.seq, &record}});
 }
 
+void Archive::note_trimmed_before(std::span<block::Change> adopted) const {
+  locked([&](ArchiveSource) {
+    Trimmed all = trimmed();
+    for (block::Change& change : adopted) {
+      --change.entry.version;
+      change.entry.state = block::State::trimmed;
+      all.newest_at = std::max(all.newest_at, change.entry.recorded_at);
+    }
+    note(all);
+  });
+  change_directory(adopted);
+}
+
 int64 Archive::clear() const {
   static pg::Query clear("SELECT journal_private.clear_archive($1)");
   int64 count = 0;

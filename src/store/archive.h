@@ -73,6 +73,9 @@ class Archive {
   // active snapshot. The second returns how many events it had here.
   void rewrite(const Event& event) const;
   int64 remove_history(std::string_view id) const;
+  // For histories that an import has begun with these row.adopted, above version 1. Says that the
+  // versions before them were trimmed. The feed of this database has lost nothing by that.
+  void note_trimmed_before(std::span<block::Change> adopted) const;
   // Removes all that it holds, and what it knows of trims. Returns how many events it had.
   int64 clear() const;
 

@@ -140,6 +140,24 @@ test('a history may start with a row.adopted above version 1, and only so', asyn
   assert.equal(await session.value(`SELECT journal.version('customers', '(a,1)')`), '9');
   assert.equal(await session.value('SELECT orders::text FROM orders'), '(o,a,1,B,4)');
   assert.deepEqual(await session.rows(`SELECT * FROM journal.verify_all('customers')`), []);
+  for (const read of [
+    `load('order', 'o'::text)`,
+    `history('order', 'o'::text)`,
+    `replay('order', 'o'::text, 3)`,
+    `as_of(NULL::orders, now() - interval '1 day')`,
+  ]) {
+    await assert.rejects(session.query(`SELECT journal.${read}`), { code: 'JN018' }, read);
+  }
+  assert.equal(await session.value(`SELECT version FROM journal.load('order', 'o'::text, 3)`), '4');
+  assert.equal(await session.value(`SELECT count(*) FROM journal.as_of(NULL::orders, now())`), '1');
+  await session.query(`SELECT journal.subscribe('all')`);
+  assert.equal(await session.value(`SELECT count(*) FROM journal.poll('all')`), '4');
+  await session.query(`SELECT journal.unsubscribe('all')`);
+  await session.query(`CALL journal.trim('customers', 'infinity')`);
+  assert.equal(
+    await session.value(`SELECT version FROM journal.load('customers', '(a,1)', 8)`),
+    '9',
+  );
   for (const row of [`'(a,2)', 7, 'row.inserted'`, `'(a,1)', 11, 'row.adopted'`]) {
     await assert.rejects(session.query(source(`(1, 'customers', ${row}, '{}')`)), /HISTORY_GAP/);
   }
