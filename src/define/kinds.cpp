@@ -240,7 +240,10 @@ void define_kind(KindDefinition kind, bool replace) {
     kind.key = kind.key ? catalog::normalized_key(kind.table, kind.key) : primary_key(kind);
   }
   settle_tracking(kind, stored);
-  if (stored && is_unchanged(*stored, kind, replace)) return;
+  if (stored && is_unchanged(*stored, kind, replace)) {
+    // A restore that has stopped halfway may have left it without its guards.
+    return as_own_ddl([&] { protect_tables(kind.name); });
+  }
 
   if (catalog::stored_kinds().empty()) background::mark_as_original();
   bool is_leftover = false;
