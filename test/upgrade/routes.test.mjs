@@ -5,6 +5,7 @@ import { assertSound, transfer } from '../lib/bank.mjs';
 import { assertSameCatalog } from '../lib/catalog.mjs';
 import { readSource, scratchFolder } from '../lib/index.mjs';
 import { buildReleased, startReleased } from '../lib/released.mjs';
+import { assertNewCallsWork } from './new-calls.mjs';
 
 const UPDATE = 'ALTER EXTENSION journal UPDATE';
 let cluster, dumps, queries, stored;
@@ -87,6 +88,7 @@ async function assertGoesOn(target, database) {
     SELECT consume();
     DELETE FROM seen WHERE seq IN (SELECT raw_seq FROM person_events UNION SELECT raw_seq FROM retired_events)`);
   await assertSound(session);
+  await assertNewCallsWork(session);
   await session.query(`ALTER DATABASE ${database} RESET journal.workers`);
   await Promise.all([session.end(), clerk.end()]);
 }
