@@ -111,7 +111,8 @@ BEGIN
     format('Dump the whole database, or add --extension=journal. To do without those events: '
            'ALTER TABLE %s ALTER raw_seq RESET (n_distinct_inherited).', events))
   WHERE journal_private.is_marked_as_archived(events)
-    AND NOT EXISTS (SELECT FROM journal_private.kinds WHERE events_table = events);
+    AND NOT EXISTS (SELECT FROM journal_private.archives JOIN journal_private.kinds USING (kind)
+                    WHERE events_table = events);
 END $$;
 COMMENT ON FUNCTION journal_private.require_archive IS 'Refuses an events table that has lost its archive.';
 

@@ -17,6 +17,20 @@ COMMENT ON FUNCTION journal_private.drop_archive IS 'A retention goes with its k
 CREATE TRIGGER drop_archive AFTER UPDATE OF is_defined OR DELETE ON journal_private.kinds
 FOR EACH ROW EXECUTE FUNCTION journal_private.drop_archive();
 
+CREATE FUNCTION journal_private.mark_on_replica() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  PERFORM journal_private.mark_as_archived(events_table)
+  FROM journal_private.archives JOIN journal_private.kinds USING (kind) WHERE number = NEW.archive;
+  RETURN NULL;
+END $$;
+COMMENT ON FUNCTION journal_private.mark_on_replica IS
+  'Logical replication brings the blocks, but not the mark for partial dumps.';
+
+CREATE TRIGGER mark_on_replica AFTER INSERT ON journal_private.archive_blocks
+FOR EACH ROW EXECUTE FUNCTION journal_private.mark_on_replica();
+ALTER TABLE journal_private.archive_blocks ENABLE REPLICA TRIGGER mark_on_replica;
+
 CREATE PROCEDURE journal.trim(
   kind text, before timestamptz, INOUT removed bigint DEFAULT NULL, INOUT stopped_by text DEFAULT NULL)
 LANGUAGE c AS 'MODULE_PATHNAME', 'journal_trim';

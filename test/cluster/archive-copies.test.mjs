@@ -38,6 +38,8 @@ test('a dump, a standby and a logical replica read the same', () =>
       });
       await eventually(() => copy.value('SELECT count(*) = 0 FROM tally_events'));
       assert.deepEqual(await copy.row(everything), live);
+      const { stdout } = await replica.tool('pg_dump', ['-t', 'tally_events', '--schema-only']);
+      assert.match(stdout, /raw_seq SET \(n_distinct_inherited=-1\)/);
       await assert.rejects(copy.query(`CALL journal.archive('log', now())`), { code: '25006' });
     });
     await withCluster({ extension: false }, async (restored) => {
