@@ -48,11 +48,11 @@ Sha256 sha256(std::string_view bytes) {
 }
 #endif
 
-Digest::Digest() : state_(pg_cryptohash_create(PG_SHA256)) {
-  check(pg_cryptohash_init(state_), state_);
-}
-
 void Digest::flush() {
+  if (state_ == nullptr) {
+    state_ = pg_cryptohash_create(PG_SHA256);
+    check(pg_cryptohash_init(state_), state_);
+  }
   check(pg_cryptohash_update(state_, pending_.data(), std::exchange(pending_count_, 0)), state_);
 }
 
@@ -106,10 +106,15 @@ Digest& Digest::add(Jsonb* json) {
 }
 
 pg_uuid_t Digest::finish() {
-  flush();
-  std::array<uint8, PG_SHA256_DIGEST_LENGTH> whole{};
-  check(pg_cryptohash_final(state_, whole.data(), whole.size()), state_);
-  pg_cryptohash_free(state_);
+  Sha256 whole;
+  if (state_ == nullptr) {
+    whole = sha256({reinterpret_cast<const char*>(pending_.data()), pending_count_});
+  } else {
+    flush();
+    check(pg_cryptohash_final(state_, reinterpret_cast<uint8*>(whole.data()), whole.size()),
+          state_);
+    pg_cryptohash_free(state_);
+  }
   pg_uuid_t digest;
   std::copy_n(whole.begin(), UUID_LEN, digest.data);
   return digest;

@@ -14,7 +14,8 @@ Sha256 sha256(std::string_view bytes);
 // values give equal digests however their numbers are written.
 class Digest {
  public:
-  Digest();
+  // Written out, so that `Digest()` does not fill the buffer with zeros.
+  Digest() {}  // NOLINT(modernize-use-equals-default)
   Digest& add(std::string_view text);
   Digest& add(Jsonb* json);
   pg_uuid_t finish();
@@ -24,8 +25,9 @@ class Digest {
   void feed(const void* bytes, size_t count);
   void flush();
 
-  pg_cryptohash_ctx* state_;
-  // Small pieces are gathered, because each call into the library has a cost of its own.
+  // Small pieces are gathered, because each call into the library has a cost of its own. Most
+  // digests fit here whole, and never need a state.
+  pg_cryptohash_ctx* state_ = nullptr;
   std::array<uint8, 512> pending_;
   size_t pending_count_ = 0;
 };
