@@ -7,7 +7,7 @@
 #include "common/error.h"
 #include "common/settings.h"
 #include "effect/failure.h"
-#include "idempotency/answers.h"
+#include "idempotency/expiry.h"
 #include "life/judge.h"
 #include "projection/inline.h"
 #include "sequence/waiters.h"
@@ -24,7 +24,7 @@ extern "C" void journal_initialize() {
     webhook::define_setting();
     if (process_shared_preload_libraries_in_progress) background::start_at_boot();
     background::watch_transactions();
-    idempotency::define_answer_settings();
+    idempotency::define_expiry_settings();
     effect::define_setting();
     catalog::watch_invalidations();
     catalog::watch_version();

@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/limits.h"
 #include "common/settings.h"
+#include "erasure/overlap.h"
 #include "idempotency/answers.h"
 #include "idempotency/readable.h"
 #include "pg/json.h"
@@ -107,10 +108,11 @@ Jsonb* execute_once(Command& command, const Request& request, std::string_view k
   PreventCommandIfParallelMode("a command with an idempotency key");
   const auto key = idempotency::AnswerKey::of_command(command.name, key_text);
   const pg_uuid_t digest = digest_of(key, request);
-  key.hold_gate();
-  if (const auto first = idempotency::find_latest_answer(key))
+  idempotency::hold_gate(key);
+  if (const auto first = idempotency::find_answer(key, idempotency::Lookup::locked))
     return answer_again(command, *first, digest);
 
+  const erasure::Overlap overlap;
   idempotency::Sources sources;
   Jsonb* result = nullptr;
   idempotency::sources.run(sources, [&] { result = execute(command, request); });
@@ -118,7 +120,9 @@ Jsonb* execute_once(Command& command, const Request& request, std::string_view k
   idempotency::save_answer(key, {.request = digest,
                                  .content = result,
                                  .histories = histories,
-                                 .readable = idempotency::readable_among(histories)});
+                                 .readable = idempotency::readable_among(histories),
+                                 .seqs = sources.written_seqs()});
+  if (result != nullptr && overlap.has_removed_value_in(result)) idempotency::erase_answer(key);
   return result;
 }
 

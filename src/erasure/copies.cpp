@@ -1,6 +1,8 @@
 #include "erasure/copies.h"
 
+#include "erasure/overlap.h"
 #include "idempotency/answers.h"
+#include "idempotency/write_keys.h"
 #include "life/last_row.h"
 #include "pg/query.h"
 #include "pg/transaction.h"
@@ -56,6 +58,7 @@ void clear_projection_errors(catalog::Kind& kind, const catalog::EntityId* id) {
 void clear_copies(catalog::Kind& kind, const catalog::EntityId& id) {
   remove_snapshots(kind.name, id.text);
   idempotency::erase_answers(kind.name, id.text);
+  idempotency::erase_written_rows(kind.name, id.text);
   life::forget_kept_values(kind, id);
   clear_job_errors(kind, id);
   clear_projection_errors(kind, &id);
@@ -63,12 +66,14 @@ void clear_copies(catalog::Kind& kind, const catalog::EntityId& id) {
 
 void clear_answers_holding(RemovedValues& removed) {
   if (removed.empty()) return;
-  idempotency::erase_answers_if([&](Jsonb* content) { return removed.occur_in(content); });
+  announce(removed);
+  const auto holds_value = [&](Jsonb* content) { return removed.occur_in(content); };
+  idempotency::erase_answers_if(holds_value);
+  idempotency::erase_written_rows_if(
+      [&](std::string_view text) { return removed.may_occur_in_json_text(text); }, holds_value);
 }
 
 void remove_copies(std::string_view kind, pg::Texts entity_ids) {
-  static pg::Query answers(
-      "DELETE FROM journal_private.answers WHERE scope = $1 OR histories @> ARRAY[$1]");
   static pg::Query jobs(R"(
     DELETE FROM journal_private.jobs
     WHERE effect = ANY (ARRAY(SELECT number FROM journal_private.effects WHERE kind = $1))
@@ -76,20 +81,20 @@ void remove_copies(std::string_view kind, pg::Texts entity_ids) {
   for (const std::string_view id : entity_ids) {
     remove_snapshots(kind, id);
     life::remove_records(kind, id);
-    answers.run({idempotency::history_name(kind, id)}, pg::Sees::latest_for_write);
+    idempotency::remove_answers(kind, id);
+    idempotency::remove_write_keys(kind, id);
   }
   if (!entity_ids.empty()) jobs.run({kind, entity_ids}, pg::Sees::latest_for_write);
 }
 
 void remove_copies(std::string_view kind) {
   static pg::Query query(R"(
-    WITH snapshots AS (DELETE FROM journal_private.snapshots WHERE kind = $1),
-    jobs AS (
-      DELETE FROM journal_private.jobs
-      WHERE effect = ANY (ARRAY(SELECT number FROM journal_private.effects WHERE kind = $1)))
-    DELETE FROM journal_private.answers
-    WHERE scope ^@ $2 OR EXISTS (SELECT FROM unnest(histories) history WHERE history ^@ $2))");
-  query.run({kind, idempotency::history_name(kind, "")}, pg::Sees::latest_for_write);
+    WITH snapshots AS (DELETE FROM journal_private.snapshots WHERE kind = $1)
+    DELETE FROM journal_private.jobs
+    WHERE effect = ANY (ARRAY(SELECT number FROM journal_private.effects WHERE kind = $1)))");
+  query.run({kind}, pg::Sees::latest_for_write);
+  idempotency::remove_answers(kind);
+  idempotency::remove_write_keys(kind);
   life::remove_records(kind);
 }
 

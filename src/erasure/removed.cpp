@@ -7,16 +7,17 @@ namespace {
 
 constexpr size_t long_value_bytes = 6;
 
-// Calls `visit(text, is_key)` for each key, string and long number, until it returns true.
+// Calls `visit(text, is_key)` for each key and string, and for each long number unless those are
+// skipped, until it returns true.
 template <class Visit>
-bool any_text(Jsonb* json, Visit&& visit) {
+bool any_text(Jsonb* json, Visit&& visit, bool skips_numbers = false) {
   JsonbIterator* iterator = JsonbIteratorInit(&json->root);
   JsonbValue value;
   while (const JsonbIteratorToken token = JsonbIteratorNext(&iterator, &value, false)) {
     CHECK_FOR_INTERRUPTS();
     if (token != WJB_KEY && token != WJB_VALUE && token != WJB_ELEM) continue;
     if (value.type == jbvString && visit(pg::view(value), token == WJB_KEY)) return true;
-    if (value.type != jbvNumeric) continue;
+    if (value.type != jbvNumeric || skips_numbers) continue;
     const std::string_view digits = numeric_normalize(value.val.numeric);
     if (digits.size() >= long_value_bytes && visit(digits, false)) return true;
   }
@@ -53,6 +54,7 @@ void RemovedValues::add(std::string_view value) {
   if (values_.size() > 2 * sorted_) sort();
   if (std::binary_search(values_.begin(), values_.begin() + sorted_, value)) return;
   is_first_byte_[static_cast<unsigned char>(value[0])] = true;
+  has_digits_ = has_digits_ || value.find_first_not_of("-.0123456789") == value.npos;
   pg::in_context(memory_, [&] { values_.push_back(pg::c_string(value)); });
 }
 
@@ -79,16 +81,25 @@ bool RemovedValues::occur_at(std::string_view text, size_t start) const {
   return false;
 }
 
+bool RemovedValues::occur_in(std::string_view text) const {
+  for (size_t start = 0; start < text.size(); ++start) {
+    if (!is_first_byte_[static_cast<unsigned char>(text[start])]) continue;
+    CHECK_FOR_INTERRUPTS();
+    if (occur_at(text, start)) return true;
+  }
+  return false;
+}
+
 bool RemovedValues::occur_in(Jsonb* json) {
   sort();
-  return any_text(json, [&](std::string_view text, bool /*is_key*/) {
-    for (size_t start = 0; start < text.size(); ++start) {
-      if (!is_first_byte_[static_cast<unsigned char>(text[start])]) continue;
-      CHECK_FOR_INTERRUPTS();
-      if (occur_at(text, start)) return true;
-    }
-    return false;
-  });
+  return any_text(
+      json, [&](std::string_view text, bool /*is_key*/) { return occur_in(text); }, !has_digits_);
+}
+
+bool RemovedValues::may_occur_in_json_text(std::string_view text) {
+  sort();
+  // An escape can hide a value.
+  return text.find('\\') != text.npos || occur_in(text);
 }
 
 }  // namespace journal::erasure

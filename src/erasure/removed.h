@@ -15,14 +15,18 @@ class RemovedValues {
   // Adds the values that `before` has and `after` lacks.
   void add(Jsonb* before, Jsonb* after);
   void add(const RemovedValues& others);
+  void add(std::string_view value);
 
   // Whether any key, string or number contains one.
   bool occur_in(Jsonb* json);
+  // False if none occurs in this JSON text, which is quicker to tell than it is to parse.
+  bool may_occur_in_json_text(std::string_view text);
   bool empty() const { return values_.empty(); }
+  pg::Texts values() const { return values_; }
 
  private:
-  void add(std::string_view value);
   void sort();
+  bool occur_in(std::string_view text) const;
   bool occur_at(std::string_view text, size_t start) const;
 
   MemoryContext memory_ = CurrentMemoryContext;
@@ -30,6 +34,8 @@ class RemovedValues {
   // This many at the front are in order and differ.
   size_t sorted_ = 0;
   std::array<bool, 256> is_first_byte_{};
+  // Some value could be a part of a number.
+  bool has_digits_ = false;
 };
 
 }  // namespace journal::erasure

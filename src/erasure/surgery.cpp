@@ -6,6 +6,7 @@
 #include "effect/operate.h"
 #include "erasure/copies.h"
 #include "idempotency/answers.h"
+#include "idempotency/write_keys.h"
 #include "life/records.h"
 #include "pg/query.h"
 #include "pg/role.h"
@@ -35,6 +36,9 @@ pg::Rows histories_with_copies(std::string_view kind) {
     UNION
     SELECT entity_id FROM journal_private.jobs
     WHERE effect = ANY (ARRAY(SELECT number FROM journal_private.effects WHERE kind = $1))
+    UNION
+    SELECT entity_id FROM journal_private.write_keys
+    WHERE layout IN (SELECT number FROM journal_private.row_layouts WHERE kind = $1)
     UNION
     SELECT substr(history, length($2) + 1)
     FROM journal_private.answers, unnest(histories || scope) history WHERE history ^@ $2)");
@@ -70,11 +74,9 @@ Loss loss_of(Kind& kind, Datum id_text, pg::Vector<int64>& deleted, MemoryContex
 }
 
 // The events that are left keep their jobs and their keys, or they would lose an effect or be
-// written twice. A command's key stays too, since nothing says which of the events it wrote.
+// written twice.
 void remove_copies_of_events(Kind& kind, std::span<const int64> deleted) {
   static pg::Query query(R"(
-    WITH answers AS (
-      DELETE FROM journal_private.answers WHERE scope ^@ $3 AND seq IN (SELECT unnest($2)))
     SELECT id FROM journal_private.jobs
     WHERE effect = ANY (ARRAY(SELECT number FROM journal_private.effects WHERE kind = $1))
       AND seq IN (SELECT unnest($2)))");
@@ -82,10 +84,10 @@ void remove_copies_of_events(Kind& kind, std::span<const int64> deleted) {
   for (const int64 seq : deleted) {
     accumArrayResult(seqs, Int64GetDatum(seq), false, INT8OID, CurrentMemoryContext);
   }
-  const pg::Rows jobs = query.run({kind.name,
-                                   {INT8ARRAYOID, makeArrayResult(seqs, CurrentMemoryContext)},
-                                   idempotency::history_name(kind.name, "")},
-                                  Sees::latest_for_write);
+  const pg::Value array(INT8ARRAYOID, makeArrayResult(seqs, CurrentMemoryContext));
+  idempotency::remove_answers_of_events(kind.name, array);
+  idempotency::remove_write_keys_of_events(array);
+  const pg::Rows jobs = query.run({kind.name, array}, Sees::latest_for_write);
   // Discarding a job lets the next one of an ordered effect run.
   pg::as_role(kind.owner, pg::Sandbox::all_rows, [&] {
     for (const pg::Row& job : jobs) effect::discard(*job.get<pg_uuid_t*>(0));

@@ -1,37 +1,17 @@
-// The first answer to each idempotency key.
-//
-// Keys and requests are kept as digests, and a request's digest is salted with its key, so neither
-// tells anything to someone who lacks the key. The caller holds a lock that keeps two users of one
-// key apart: the history's for a write, a gate for a command or a create.
+// The first answer to each idempotency key of a command or a create. The same table has the keys
+// of the writes that 0.1.0 made, until they expire; newer ones are in write_keys.h.
 #pragma once
 
+#include "idempotency/key.h"
 #include "idempotency/sources.h"
-#include "pg/digest.h"
 
 namespace journal::idempotency {
-
-// A key of the current role.
-struct AnswerKey {
-  std::string_view scope;
-  std::string_view text;
-  pg_uuid_t digest;
-
-  // These raise for a key that is empty or too long.
-  static AnswerKey of_history(std::string_view kind, std::string_view entity_id,
-                              std::string_view key);
-  static AnswerKey of_create(std::string_view kind, std::string_view key);
-  static AnswerKey of_command(std::string_view command, std::string_view key);
-
-  // To which the caller adds what must be the same on a retry.
-  pg::Digest start_request() const;
-  void hold_gate() const;
-};
 
 struct Answer {
   pg_uuid_t request;
   // `forget` has taken the content.
   bool erased;
-  // A write's row or a command's result.
+  // A command's result or a write's row.
   Jsonb* content;
 
   // A write's last event, and how many it wrote.
@@ -43,33 +23,36 @@ struct Answer {
   // create, the history that it began.
   std::optional<pg::Texts> histories;
   std::optional<pg::Texts> readable;
+  // The seqs of the events that a command wrote, as an array. It is stored but not read back.
+  pg::Value seqs;
 
   bool answers(const pg_uuid_t& other) const {
     return memcmp(request.data, other.data, UUID_LEN) == 0;
   }
 };
 
-// Under the active snapshot.
-std::optional<Answer> find_answer(const AnswerKey& key);
-// With the key locked: all that is committed. Above READ COMMITTED, raises 40001 if the answer is
-// newer than the transaction's snapshot.
-std::optional<Answer> find_latest_answer(const AnswerKey& key);
+// Locks the key of a command or a create until the transaction ends.
+void hold_gate(const AnswerKey& key);
 
-// Now and then this also removes some expired answers, more than it adds.
+std::optional<Answer> find_answer(const AnswerKey& key, Lookup lookup);
+// False if the table is known to hold no key of a write.
+bool may_have_answers_of_writes();
+
 void save_answer(const AnswerKey& key, const Answer& answer);
 
-// Clears the content of every answer that may hold data of the history, which must be locked.
-// The keys stay used.
+// These clear the content of answers, whose keys stay used.
+void erase_answer(const AnswerKey& key);
+// Every answer that may hold data of the history, which must be locked.
 void erase_answers(std::string_view kind, std::string_view entity_id);
-// The same for every answer whose content the callback picks. It reads all stored answers.
+// Every answer whose content the callback picks. It reads all of them, also those of transactions
+// that are still open, and waits for such a transaction if it picks its answer.
 void erase_answers_if(pg::Callback<bool(Jsonb* content)> is_erased);
 
-// Removes up to `limit` without waiting for anyone, and returns how many.
-int remove_expired_answers(int limit);
-
-// Unset if no answer is stored.
-std::optional<TimestampTz> next_answer_expiry();
-
-void define_answer_settings();
+// These free the keys that speak of a history, of any history of a kind, or of deleted events.
+void remove_answers(std::string_view kind, std::string_view entity_id);
+void remove_answers(std::string_view kind);
+// A write's key goes with its last event. A command's goes with the last one left of those that it
+// wrote, because a retry would write the others twice.
+void remove_answers_of_events(std::string_view kind, pg::Value seqs);
 
 }  // namespace journal::idempotency

@@ -2,7 +2,7 @@
 
 #include "common/error.h"
 #include "common/settings.h"
-#include "fold/row_json.h"
+#include "idempotency/answers.h"
 #include "idempotency/readable.h"
 #include "idempotency/sources.h"
 #include "pg/json.h"
@@ -17,32 +17,33 @@ using store::Event;
 
 enum class Standing : uint8_t { shown, hidden, gone };
 
-// Passes `visit` the events that the key wrote. They are gone if the kind's tables were dropped
-// and made again, and the key with them.
+// Passes `visit` the events that the key wrote, apart from those that a trim has removed. They are
+// gone if the kind's tables were dropped and made again, and the key with them.
 template <class Visit>
-Standing visit_events(const History& history, const history::Access& access, const Answer& answer,
-                      Visit&& visit) {
-  const int64 last = answer.version.value_or(0);
+Standing visit_events(const History& history, const history::Access& access,
+                      const FirstWrite& first, Visit&& visit) {
+  const store::Events events(history.kind);
   bool all_shown = true;
   bool found = false;
-  store::Events(history.kind)
-      .history(history.id, {last - answer.event_count.value_or(0), last})
+  events.history(history.id, {first.version - first.event_count, first.version})
       .each([&](const Event& event) {
         all_shown = all_shown && access.shows(event);
-        found = event.seq() == answer.seq;
+        found = event.seq() == first.seq;
         visit(event);
         return true;
       });
-  return !found ? Standing::gone : all_shown ? Standing::shown : Standing::hidden;
+  if (!found) {
+    if (first.version >= events.trim_mark(history.id).first_version()) return Standing::gone;
+    all_shown = !history.hidden && access.life_at(history.id, first.version).is_shown;
+  }
+  return all_shown ? Standing::shown : Standing::hidden;
 }
 
 }  // namespace
 
 KeyedWrite::KeyedWrite(std::string_view key, pg::Callback<void(pg::Digest&)> add_events,
                        const History& history, const history::Access& access)
-    : history_(history),
-      access_(access),
-      key_(AnswerKey::of_history(history.kind.name, history.id.text, key)) {
+    : history_(history), access_(access), key_(history.kind.name, history.id, key) {
   pg::Digest digest = key_.start_request();
   add_events(digest);
   digest_ = digest.finish();
@@ -51,7 +52,7 @@ KeyedWrite::KeyedWrite(std::string_view key, pg::Callback<void(pg::Digest&)> add
 std::optional<Written> KeyedWrite::first_answer(bool wants_answer) const {
   // A hidden history looks empty too, but the key may be from an earlier life that is shown.
   if (history_.head.version == 0 && !history_.hidden) return std::nullopt;
-  const std::optional<Answer> answer = find_latest_answer(key_);
+  const std::optional<FirstWrite> answer = key_.find(Lookup::locked, wants_answer);
   if (!answer) return std::nullopt;
 
   pg::Vector<pg::Value> events;
@@ -67,7 +68,7 @@ std::optional<Written> KeyedWrite::first_answer(bool wants_answer) const {
     return std::nullopt;
   }
   if (standing == Standing::hidden) history::deny_by_policy(history_.kind);
-  const int64 version = answer->version.value_or(0);
+  const int64 version = answer->version;
   if (!answer->answers(digest_)) {
     Error(Code::idempotency_mismatch, "the key was used for other events")
         .about(history_.kind.name, history_.id.text)
@@ -79,7 +80,7 @@ std::optional<Written> KeyedWrite::first_answer(bool wants_answer) const {
         pg::clip(history_.id.text), static_cast<long long>(version));
   if (!wants_answer) return Written{version};
   pg::JsonBuilder json;
-  json.object().member("version", version).member("row", answer->content).key("events").array();
+  json.object().member("version", version).member("row", answer->row).key("events").array();
   for (const pg::Value& event : events) json.value(event);
   json.end_array();
   if (answer->erased) json.member("erased", true);
@@ -87,13 +88,8 @@ std::optional<Written> KeyedWrite::first_answer(bool wants_answer) const {
 }
 
 void KeyedWrite::remember(const History& written) const {
-  // Also for `append`: the retry may come through `write`, when the row has moved on.
-  Jsonb* row = written.row ? fold::row_json(written.kind, *written.row) : nullptr;
-  save_answer(key_, {.request = digest_,
-                     .content = row,
-                     .version = written.head.version,
-                     .seq = written.head.seq,
-                     .event_count = static_cast<int32>(written.head.version - history_.version())});
+  // The row is kept also for `append`: the retry may come through `write`, when it has moved on.
+  key_.save(digest_, written, written.head.version - history_.version());
 }
 
 KeyedCreate::KeyedCreate(std::string_view key, catalog::Kind& kind, std::string_view type,
@@ -103,8 +99,8 @@ KeyedCreate::KeyedCreate(std::string_view key, catalog::Kind& kind, std::string_
       digest_(key_.start_request().add(type).add(data).finish()) {}
 
 std::optional<std::string_view> KeyedCreate::first_id(const history::Access& access) const {
-  key_.hold_gate();
-  const std::optional<Answer> answer = find_latest_answer(key_);
+  hold_gate(key_);
+  const std::optional<Answer> answer = find_answer(key_, Lookup::locked);
   if (!answer || !answer->histories) return std::nullopt;
   const catalog::EntityId id =
       parse_and_note(kind_, split_history_name(answer->histories->front()).second);
@@ -136,7 +132,7 @@ std::optional<int64> recall(std::string_view kind_name, pg::Value entity_id, std
     const history::Access access(kind);
     access.require_any(ACL_SELECT | history::any_write);
     const catalog::EntityId id = parse_and_note(kind, entity_id);
-    const auto answer = find_answer(AnswerKey::of_history(kind.name, id.text, key));
+    const auto answer = WriteKey(kind.name, id, key).find(Lookup::unlocked, false);
     if (!answer) return;
     const History history = history::read_history(kind, id, access);
     if ((!history.hidden || kind.has_table()) &&

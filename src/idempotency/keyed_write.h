@@ -5,7 +5,7 @@
 #pragma once
 
 #include "history/history.h"
-#include "idempotency/answers.h"
+#include "idempotency/write_keys.h"
 
 namespace journal::idempotency {
 
@@ -29,7 +29,7 @@ class KeyedWrite {
  private:
   history::History history_;
   const history::Access& access_;
-  AnswerKey key_;
+  WriteKey key_;
   pg_uuid_t digest_;
 };
 

@@ -4,6 +4,7 @@
 #include "common/settings.h"
 #include "effect/enqueue.h"
 #include "history/policies.h"
+#include "idempotency/sources.h"
 #include "life/ends.h"
 #include "pg/uuid.h"
 #include "projection/inline.h"
@@ -182,6 +183,7 @@ void Commit::fold(Change& change, std::span<const Event> events) {
 
 void Commit::store_events() {
   if (unstored_.empty()) return;
+  idempotency::note_written(unstored_, source_ == Source::recording);
   if (tags_ != nullptr) tags_->store(unstored_);
   const std::span<const Event> events = std::exchange(unstored_, {});
   const store::Events table(kind_);

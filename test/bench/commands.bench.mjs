@@ -50,9 +50,21 @@ await withCluster({ settings: { autovacuum: 'off', jit: 'off' } }, async (cluste
 
   for (const [work, ours, against, baseline, target] of [
     ['run, with an input schema', time.run, 'calling its handler', time.handler, 1 / 1.2],
-    ['entity write with an idempotency key', time.keyedAppend, 'no key', time.append],
-    ['run with an idempotency key', time.keyedRun, 'no key', time.run],
+    ['entity write with an idempotency key', time.keyedAppend, 'no key', time.append, 1 / 1.35],
+    ['run with an idempotency key', time.keyedRun, 'no key', time.run, 1 / 1.6],
   ]) {
     report({ work, unit: 'µs', ours, against, baseline, target });
   }
+
+  const bytes = await admin.value(`
+    SELECT (pg_total_relation_size('journal_private.write_keys') / count(*)::float8)
+    FROM journal_private.write_keys`);
+  report({
+    work: 'the idempotency key of an entity write, with its row and indexes',
+    unit: 'bytes',
+    ours: bytes,
+    against: 'the budget',
+    baseline: 150,
+    target: 1,
+  });
 });

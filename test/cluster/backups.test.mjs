@@ -10,6 +10,7 @@ const NOT_DUMPED = {
   mark: 'the worker makes it again',
   origin: 'tells a copy from the original',
   pending_deletes: 'never has a committed row',
+  removed_values: 'never has a live row',
   throttles: 'a service says so again',
 };
 

@@ -84,7 +84,7 @@ test('a person is erased from every place, and the seal says so', () =>
     const checkpoint = await session.value('SELECT journal.seal()');
     assert.deepEqual(await holders(session, 'planted'), [
       ...['answers', 'copies', 'jobs', 'people', 'person_events', 'profile_events', 'profiles'],
-      ...['snapshots', 'tagged_events', 'ticket_events'],
+      ...['snapshots', 'tagged_events', 'ticket_events', 'write_keys'],
       ...['events of person', 'events of profile', 'events of ticket'],
     ]);
 

@@ -38,7 +38,7 @@ test('after forget the value is in no table and no dump, and the same id of anot
     const copies = ['jobs', 'projection_cursors', 'snapshots'];
     assert.deepEqual(
       await holding('secret'),
-      [...copies, 'answers', 'people', 'person_events'].sort(),
+      [...copies, 'answers', 'people', 'person_events', 'write_keys'].sort(),
     );
 
     assert.equal((await session.value(`SELECT journal.forget('person', 'p')`)).erased, 2);

@@ -89,7 +89,7 @@ test('removing expired keys holds no one up, and the worker removes the last', (
     await cluster.psql(SCHEMA);
     const [first, sweeper, other] = await cluster.connectMany(3);
     const append = CALLS[1][1];
-    const stored = () => first.value('SELECT count(*)::integer FROM journal_private.answers');
+    const stored = () => first.value('SELECT count(*)::integer FROM journal_private.write_keys');
     for (const session of [first, sweeper, other]) {
       await session.query(`SET journal.idempotency_ttl = '1s'`);
     }

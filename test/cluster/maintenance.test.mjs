@@ -31,13 +31,15 @@ test('indexes are built and rebuilt, and tables vacuumed and dumped, beside writ
         'CREATE INDEX CONCURRENTLY ON accounts (version)',
         'CREATE INDEX CONCURRENTLY ON log_events (recorded_at)',
         'REINDEX SCHEMA CONCURRENTLY public',
-        ...['jobs', 'answers', 'gates'].map(
+        ...['jobs', 'answers', 'write_keys', 'gates'].map(
           (t) => `REINDEX TABLE CONCURRENTLY journal_private.${t}`,
         ),
         'DROP INDEX CONCURRENTLY accounts_by_balance',
         'VACUUM (FREEZE, ANALYZE)',
         ...['accounts', 'account_events', 'log_events'].map((table) => `VACUUM FULL ${table}`),
-        ...['jobs', 'answers', 'gates'].map((table) => `VACUUM FULL journal_private.${table}`),
+        ...['jobs', 'answers', 'write_keys', 'gates'].map(
+          (table) => `VACUUM FULL journal_private.${table}`,
+        ),
       ]) {
         const goal = load.acknowledged.size + 2;
         await admin.query(command);

@@ -25,7 +25,8 @@ const withNodes = (body) =>
 
 const leftovers = (admin) =>
   admin.row(`SELECT (SELECT count(*) FROM nodes)::int AS rows, (SELECT count(*) FROM journal.events WHERE kind = 'node')::int AS events,
-    (SELECT count(*) FROM journal_private.jobs)::int AS jobs, (SELECT count(*) FROM journal_private.answers)::int AS keys,
+    (SELECT count(*) FROM journal_private.jobs)::int AS jobs,
+    ((SELECT count(*) FROM journal_private.answers) + (SELECT count(*) FROM journal_private.write_keys))::int AS keys,
     (SELECT count(*) FROM journal_private.tagged_events)::int AS tags`);
 
 test('purge takes one history with all that hangs on it, and purge_all the rest', () =>

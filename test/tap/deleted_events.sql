@@ -17,7 +17,8 @@ CREATE PROCEDURE fill() LANGUAGE sql AS $$
 $$;
 CREATE VIEW counts AS SELECT format('%s events, %s jobs, %s keys, %s snapshots',
   (SELECT count(*) FROM journal_private.events), (SELECT count(*) FROM journal_private.jobs),
-  (SELECT count(*) FROM journal_private.answers), (SELECT count(*) FROM journal_private.snapshots)) AS counts;
+  (SELECT count(*) FROM journal_private.answers) + (SELECT count(*) FROM journal_private.write_keys),
+  (SELECT count(*) FROM journal_private.snapshots)) AS counts;
 CREATE FUNCTION after(statement text) RETURNS text[] LANGUAGE plpgsql AS $$
 DECLARE
   left_over text;

@@ -7,7 +7,7 @@ SELECT sign_up('p', 'ann@old') + journal.append('person', 'p', 'Upgraded')
   + sign_up('q', 'bob@x') + journal.append('chat', 'p', 'Said', '{"text": "hello"}') AS n \gset
 UPDATE people SET note = 'kept';
 CREATE TABLE before AS SELECT to_json(e)::jsonb - '{data,erased_at}'::text[] AS rest FROM person_events e;
-SELECT is(tables_holding('ann@'), '{answers,people,person_events}', 'the value is in the events, the row and an answer');
+SELECT is(tables_holding('ann@'), '{people,person_events,write_keys}', 'the value is in the events, the row and an answer');
 
 SELECT is(journal.forget('person', 'p'), '{"erased": 2,
   "remains": [{"what": "column", "name": "note", "kind": "person"}], "row":

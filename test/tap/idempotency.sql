@@ -58,6 +58,7 @@ SELECT is(journal.append('log', repeat('i', 1024), 'U', to_jsonb(repeat('d', 100
   1::bigint, 'the longest id and key, and a large event') FROM generate_series(1, 2);
 
 REINDEX TABLE CONCURRENTLY journal_private.answers;
+REINDEX TABLE CONCURRENTLY journal_private.write_keys;
 REINDEX TABLE CONCURRENTLY journal_private.gates;
 SELECT is(journal.append('log', 'a', 'T', idempotency_key => 'k1'), 2::bigint, 'a retry after REINDEX');
 SELECT is(journal.append('log', 'reindexed', 'U'), 1::bigint, 'and a new history');
@@ -80,7 +81,7 @@ SELECT is(journal.append('log', 'brief', 'Other', idempotency_key => '100'), 101
 SET debug_discard_caches = 0;
 SELECT count(journal.append('log', 'lasting', 'T', idempotency_key => n::text)) FROM generate_series(1, 32) n;
 RESET debug_discard_caches;
-SELECT is_empty('SELECT FROM journal_private.answers WHERE expires_at < now()', 'keyed writes remove expired keys');
+SELECT is_empty('SELECT FROM journal_private.write_keys WHERE expires_at < now()', 'keyed writes remove expired keys');
 SELECT is(journal.recall('log', 'brief', '100'), 101::bigint, 'and no others');
 
 -- Roles and tenants

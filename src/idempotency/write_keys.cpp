@@ -1,0 +1,172 @@
+#include "idempotency/write_keys.h"
+
+#include "catalog/private_table.h"
+#include "idempotency/answers.h"
+#include "idempotency/expiry.h"
+#include "idempotency/role_alias.h"
+#include "idempotency/row_layout.h"
+#include "pg/json.h"
+
+namespace journal::idempotency {
+namespace {
+
+// The columns of journal_private.write_keys.
+namespace column {
+constexpr int slot = 0, seq = 1, key = 3, request = 4, layout = 5, erased = 6, entity_id = 7,
+              answer = 8, count = 9;
+}
+
+// The elements of a key's `answer`.
+namespace element {
+constexpr uint32 version = 0, event_count = 1, first_value = 2;
+}
+
+catalog::PrivateTable write_keys("write_keys");
+
+// The keys of one history, for run_for_history. The subquery is left open for a further condition.
+#define OF_HISTORY                                 \
+  "slot BETWEEN $1 AND $2 AND entity_id = $4 AND " \
+  "layout IN (SELECT number FROM journal_private.row_layouts WHERE kind = $3"
+
+#define ERASE_ROW                                                                              \
+  "UPDATE journal_private.write_keys SET erased = true, answer = json_build_array(answer->0, " \
+  "answer->1) "
+
+// Bytes of a digest as a number that is the same on every platform.
+uint64 bits_of(const pg_uuid_t& digest, int first_byte, int bytes) {
+  uint64 bits = 0;
+  for (int i = first_byte; i < first_byte + bytes; ++i) bits = bits << 8 | digest.data[i];
+  return bits;
+}
+
+// A slot's upper half comes from the history, which keeps its keys together in the index, and its
+// lower half from the key.
+int64 slot_of(std::string_view history, uint64 lower_half) {
+  return static_cast<int64>(bits_of(pg::Digest().add(history).finish(), 0, 4) << 32 | lower_half);
+}
+
+int64 rest_of(const AnswerKey& key) { return static_cast<int64>(bits_of(key.digest, 4, 8)); }
+int64 shortened(const pg_uuid_t& request) { return static_cast<int64>(bits_of(request, 0, 8)); }
+
+void run_for_history(pg::Query& query, std::string_view kind, std::string_view entity_id) {
+  const int64 first = slot_of(history_name(kind, entity_id), 0);
+  query.run({first, first + int64{PG_UINT32_MAX}, kind, entity_id}, pg::Sees::latest_for_write);
+}
+
+// A stored key's answer.
+class Stored {
+ public:
+  explicit Stored(const pg::Row& key)
+      : key_(key), answer_(pg::parse_json(key.get<const char*>(column::answer))) {}
+
+  int64 number(uint32 index) const {
+    const JsonbValue* value = getIthJsonbValueFromContainer(&answer_->root, index);
+    if (value == nullptr || value->type != jbvNumeric) elog(ERROR, "an idempotency key is damaged");
+    return DatumGetInt64(DirectFunctionCall1(numeric_int8, NumericGetDatum(value->val.numeric)));
+  }
+
+  Jsonb* row(const RowLayouts& layouts) const {
+    if (key_.get<bool>(column::erased)) return nullptr;
+    return layouts.unpack_row(key_.get<int32>(column::layout),
+                              key_.get<std::string_view>(column::entity_id),
+                              number(element::version), answer_, element::first_value);
+  }
+
+ private:
+  pg::Row key_;
+  Jsonb* answer_;
+};
+
+}  // namespace
+
+bool FirstWrite::answers(const pg_uuid_t& other) const { return request == shortened(other); }
+
+WriteKey::WriteKey(std::string_view kind, const catalog::EntityId& id, std::string_view key)
+    : key_(AnswerKey::of_history(kind, id.text, key)),
+      id_(id),
+      slot_(slot_of(key_.scope, bits_of(key_.digest, 0, 4))) {}
+
+std::optional<FirstWrite> WriteKey::find(Lookup lookup, bool wants_row) const {
+  ScanKeyData slot;
+  ScanKeyInit(&slot, 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(slot_));
+  const auto key = find_key_row(write_keys.oid(), {&slot, 1}, lookup, [&](const pg::Row& row) {
+    return row.get<int64>(column::key) == rest_of(key_) &&
+           row.get<std::string_view>(column::entity_id) == id_.text;
+  });
+  if (!key) return find_among_answers(lookup);
+  const Stored stored(*key);
+  return FirstWrite{.version = stored.number(element::version),
+                    .seq = key->get<int64>(column::seq),
+                    .event_count = stored.number(element::event_count),
+                    .erased = key->get<bool>(column::erased),
+                    .row = wants_row ? stored.row(RowLayouts()) : nullptr,
+                    .request = key->get<int64>(column::request)};
+}
+
+std::optional<FirstWrite> WriteKey::find_among_answers(Lookup lookup) const {
+  // `recall` also runs on a replica, where the keys may arrive after the definitions.
+  if (lookup == Lookup::locked && !may_have_answers_of_writes()) return std::nullopt;
+  const std::optional<Answer> answer = find_answer(key_, lookup);
+  if (!answer) return std::nullopt;
+  return FirstWrite{.version = answer->version.value_or(0),
+                    .seq = answer->seq.value_or(0),
+                    .event_count = answer->event_count.value_or(0),
+                    .erased = answer->erased,
+                    .row = answer->content,
+                    .request = shortened(answer->request)};
+}
+
+void WriteKey::save(const pg_uuid_t& request, const history::History& written,
+                    int64 event_count) const {
+  StringInfoData answer;
+  initStringInfo(&answer);
+  appendStringInfo(&answer, "[" INT64_FORMAT "," INT64_FORMAT, written.head.version, event_count);
+  const int32 layout = pack_row(written, &answer);
+  appendStringInfoChar(&answer, ']');
+  keep_role_alias();
+  write_keys.insert(std::array<pg::Value, column::count>{
+      slot_, written.head.seq, expiry_of_new_key(), rest_of(key_), shortened(request), layout,
+      false, id_.text, std::string_view(answer.data, answer.len)});
+  pfree(answer.data);
+}
+
+void erase_written_rows(std::string_view kind, std::string_view entity_id) {
+  static pg::Query query(ERASE_ROW "WHERE NOT erased AND " OF_HISTORY " AND columns IS NOT NULL)");
+  run_for_history(query, kind, entity_id);
+}
+
+void erase_written_rows_if(pg::Callback<bool(std::string_view text)> may_be_erased,
+                           pg::Callback<bool(Jsonb* row)> is_erased) {
+  static pg::Query query(ERASE_ROW "WHERE slot = $1 AND seq = $2 AND NOT erased");
+  const RowLayouts layouts;
+  // SnapshotSelf sees all that is committed at any isolation level, and takes no predicate locks.
+  each_key_row(write_keys.oid(), SnapshotSelf, [&](const pg::Row& key) {
+    if (!may_be_erased(key.get<std::string_view>(column::answer)) &&
+        !may_be_erased(key.get<std::string_view>(column::entity_id))) {
+      return;
+    }
+    Jsonb* row = Stored(key).row(layouts);
+    if (row == nullptr || !is_erased(row)) return;
+    query.run({key.get<int64>(column::slot), key.get<int64>(column::seq)},
+              pg::Sees::latest_for_write);
+  });
+}
+
+void remove_write_keys(std::string_view kind, std::string_view entity_id) {
+  static pg::Query query("DELETE FROM journal_private.write_keys WHERE " OF_HISTORY ")");
+  run_for_history(query, kind, entity_id);
+}
+
+void remove_write_keys(std::string_view kind) {
+  static pg::Query query(R"(
+    WITH layouts AS (DELETE FROM journal_private.row_layouts WHERE kind = $1 RETURNING number)
+    DELETE FROM journal_private.write_keys WHERE layout IN (TABLE layouts))");
+  query.run({kind}, pg::Sees::latest_for_write);
+}
+
+void remove_write_keys_of_events(pg::Value seqs) {
+  static pg::Query query("DELETE FROM journal_private.write_keys WHERE seq IN (SELECT unnest($1))");
+  query.run({seqs}, pg::Sees::latest_for_write);
+}
+
+}  // namespace journal::idempotency
