@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "pg/prefetch.h"
 #include "store/archive_scan.h"
 
 namespace journal::store {
@@ -25,9 +26,12 @@ EventScan& EventScan::start(std::span<ScanKeyData> keys, Snapshot snapshot) {
 TupleTableSlot* EventScan::next_slot() {
   if (by_index_) return slot_ = by_index_->next(direction_);
   CHECK_FOR_INTERRUPTS();
-  return pg::in_context(memory_, [&] {
-    return table_scan_getnextslot(by_table_, direction_, slot_) ? slot_ : nullptr;
-  });
+  const BlockNumber page = ItemPointerGetBlockNumberNoCheck(&slot_->tts_tid);
+  if (!pg::in_context(memory_,
+                      [&] { return table_scan_getnextslot(by_table_, direction_, slot_); }))
+    return nullptr;
+  pg::prefetch_next_rows(slot_, page);
+  return slot_;
 }
 
 bool EventScan::open_archive(Snapshot snapshot) {
