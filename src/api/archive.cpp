@@ -41,20 +41,19 @@ Datum trim(Call call) {
 }
 
 Datum define_retention(Call call) {
-  journal::archive::define_retention({call.required<std::string_view>(0),
-                                      call.optional<Interval*>(1), call.optional<Interval*>(2)},
-                                     call.required<bool>(3));
+  journal::archive::define_retention(
+      {call.required<Text>(0), call.optional<Interval*>(1), call.optional<Interval*>(2)},
+      call.required<bool>(3));
   return Call::done;
 }
 
 Datum drop_retention(Call call) {
-  journal::archive::drop_retention(call.required<std::string_view>(0), call.required<bool>(1));
+  journal::archive::drop_retention(call.required<Text>(0), call.required<bool>(1));
   return Call::done;
 }
 
 Datum live_events(Call call) {
-  catalog::Kind* kind =
-      catalog::find_kind(call.required<std::string_view>(0), catalog::Intent::read);
+  catalog::Kind* kind = catalog::find_kind(call.required<Text>(0), catalog::Intent::read);
   if (kind == nullptr) return call.result({});
   const history::Access access(*kind);
   if (!access.has_any(ACL_SELECT) || access.row_security_active()) return call.result({});

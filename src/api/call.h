@@ -6,6 +6,13 @@
 
 namespace journal::api {
 
+using Text = std::string_view;
+
+// The least value that an argument may have. A lower one is INVALID_DATA.
+struct AtLeast {
+  int64 minimum;
+};
+
 class Call {
  public:
   explicit Call(FunctionCallInfo info) : info_(info) {}
@@ -21,6 +28,20 @@ class Call {
     if (argument(position).isnull) return {};
     return read<T>(position);
   }
+  template <std::integral T>
+  T required(int position, AtLeast bound) const {
+    const T value = required<T>(position);
+    if (value < bound.minimum)
+      refuse(position, psprintf("must be at least " INT64_FORMAT, bound.minimum));
+    return value;
+  }
+
+  template <std::integral T>
+  std::optional<T> optional(int position, AtLeast bound) const {
+    if (argument(position).isnull) return {};
+    return required<T>(position, bound);
+  }
+
   // A polymorphic argument, with the type it has in this call. It may not be NULL.
   pg::Value any(int position) const {
     return {get_fn_expr_argtype(info_->flinfo, position), required<Datum>(position)};
@@ -32,10 +53,6 @@ class Call {
   // An argument of type name[], sorted. Nothing if it is NULL.
   std::optional<pg::Texts> names(int position) const;
 
-  // Raises INVALID_DATA if the argument's value is below `minimum`.
-  void require_at_least(int position, int64 value, int64 minimum) const {
-    if (value < minimum) refuse(position, psprintf("must be at least " INT64_FORMAT, minimum));
-  }
   // INVALID_DATA: the argument's declared name, then the fault.
   [[noreturn]] void refuse(int position, const char* fault) const;
 

@@ -6,8 +6,6 @@
 
 namespace journal::api {
 
-using Text = std::string_view;
-
 Datum define_command(Call call) {
   define::define_command({.name = call.required<Text>(0),
                           .handler = call.required<Text>(1),

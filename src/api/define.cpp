@@ -1,13 +1,8 @@
 #include "api/call.h"
-#include "background/wake.h"
-#include "catalog/cache.h"
-#include "ddl/migration.h"
 #include "define/events.h"
 #include "define/kinds.h"
 
 namespace journal::api {
-
-using Text = std::string_view;
 
 namespace {
 
@@ -93,29 +88,6 @@ Datum define_meta(Call call) {
 
 Datum drop_meta(Call call) {
   define::drop_meta(call.required<bool>(0));
-  return Call::done;
-}
-
-Datum announce_change(Call /*call*/) {
-  // A definition is code that runs as others, so no grant on its table or view may change one.
-  if (!superuser()) pg::deny("definitions change only through the journal's functions");
-  catalog::announce_change();
-  background::review_at_commit();
-  return PointerGetDatum(nullptr);
-}
-
-Datum check_migration(Call call) {
-  if (!CALLED_AS_EVENT_TRIGGER(call.info())) elog(ERROR, "not called as an event trigger");
-  const auto& command = *reinterpret_cast<EventTriggerData*>(call.info()->context);
-  if (strcmp(command.event, "ddl_command_start") == 0) {
-    ddl::before_ddl(command);
-  } else if (strcmp(command.event, "table_rewrite") == 0) {
-    ddl::before_rewrite(command);
-  } else if (strcmp(command.event, "sql_drop") == 0) {
-    ddl::after_drop(command);
-  } else {
-    ddl::after_ddl(command);
-  }
   return Call::done;
 }
 

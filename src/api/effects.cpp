@@ -9,8 +9,6 @@
 
 namespace journal::api {
 
-using Text = std::string_view;
-
 namespace {
 
 effect::AttemptId attempt_id_of(Call call) {
@@ -55,10 +53,9 @@ Datum claim(Call call) {
   call.required<Interval*>(3);
   const effect::ClaimRequest request{
       .effect = call.required<Text>(0),
-      .max_count = call.required<int32>(1),
+      .max_count = call.required<int32>(1, AtLeast{0}),
       .lease_us = microseconds(call, 2, 1),
       .wait_until = GetCurrentTimestamp() + microseconds(call, 3, 0).value_or(0)};
-  call.require_at_least(1, request.max_count, 0);
   effect::claim(request, call.result_set());
   return Call::done;
 }
@@ -88,8 +85,7 @@ Datum extend(Call call) {
 }
 
 Datum drain(Call call) {
-  const auto batch_size = call.required<int32>(0);
-  call.require_at_least(0, batch_size, 1);
+  const auto batch_size = call.required<int32>(0, AtLeast{1});
   effect::Tally tally;
   pg::as_procedure(call.info(), "drain",
                    [&](pg::Batches& batches) { tally = effect::drain(batches, batch_size); });

@@ -34,8 +34,7 @@ Datum feed_status(Call call) {
 }
 
 Datum wait(Call call) {
-  const auto after_seq = call.required<int64>(0);
-  call.require_at_least(0, after_seq, 0);
+  const auto after_seq = call.required<int64>(0, AtLeast{0});
   const TimestampTz now = GetCurrentTimestamp();
   const TimestampTz deadline = sequence::deadline_after(call.required<Interval*>(1));
   if (deadline < now) call.refuse(1, "may not be negative");
@@ -45,7 +44,7 @@ Datum wait(Call call) {
 Datum stamp_sequence(Call /*call*/) {
   if (!creating_extension) pg::deny("only the extension's script may stamp the sequence");
   sequence::stamp_sequence();
-  return 0;
+  return Call::done;
 }
 
 Datum events_handler(Call /*call*/) {

@@ -5,16 +5,12 @@
 
 namespace journal::api {
 
-using Text = std::string_view;
-
 Datum load(Call call) {
   const feed::Slice slice{
-      .versions = {call.required<int64>(2), call.optional<int64>(3).value_or(PG_INT64_MAX)},
+      .versions = {call.required<int64>(2, AtLeast{0}),
+                   call.optional<int64>(3, AtLeast{0}).value_or(PG_INT64_MAX)},
       .recorded_by = call.optional<pg::Instant>(4).value_or(pg::Instant{DT_NOEND}).microseconds,
-      .max_count = call.optional<int64>(5).value_or(PG_INT64_MAX)};
-  call.require_at_least(2, slice.versions.after, 0);
-  call.require_at_least(3, slice.versions.through, 0);
-  call.require_at_least(5, slice.max_count, 0);
+      .max_count = call.optional<int64>(5, AtLeast{0}).value_or(PG_INT64_MAX)};
   feed::load(call.required<Text>(0), call.any(1), slice, call.result_set());
   return Call::done;
 }
@@ -22,8 +18,7 @@ Datum load(Call call) {
 Datum version(Call call) { return call.result(feed::version(call.required<Text>(0), call.any(1))); }
 
 Datum save_snapshot(Call call) {
-  const feed::SavedState saved{call.required<int64>(2), call.required<Jsonb*>(3)};
-  call.require_at_least(2, saved.version, 1);
+  const feed::SavedState saved{call.required<int64>(2, AtLeast{1}), call.required<Jsonb*>(3)};
   feed::save_snapshot(call.required<Text>(0), call.any(1), call.required<int32>(4), saved);
   return Call::done;
 }

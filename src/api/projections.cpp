@@ -8,8 +8,6 @@
 
 namespace journal::api {
 
-using Text = std::string_view;
-
 Datum define_projection(Call call) {
   define::define_projection({.name = call.required<Text>(0),
                              .kinds = call.required<pg::Texts>(1),
@@ -30,10 +28,8 @@ Datum drop_projection(Call call) {
 
 Datum rerun(Call call) {
   const char* name = call.required<const char*>(0);
-  const auto after_seq = call.required<int64>(1);
-  const auto batch_size = call.required<int32>(2);
-  call.require_at_least(1, after_seq, 0);
-  call.require_at_least(2, batch_size, 1);
+  const auto after_seq = call.required<int64>(1, AtLeast{0});
+  const auto batch_size = call.required<int32>(2, AtLeast{1});
   int64 count = 0;
   pg::as_procedure(call.info(), "rerun", [&](pg::Batches& batches) {
     count = projection::rerun(batches, name, after_seq, batch_size);

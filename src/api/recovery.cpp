@@ -1,23 +1,18 @@
+// Checking rows against their histories, and bringing the two together again.
 #include "api/call.h"
-#include "erasure/forget.h"
-#include "past/past.h"
+#include "define/adopted_columns.h"
+#include "recovery/adopt_all.h"
+#include "recovery/repair.h"
 #include "recovery/repair_all.h"
+#include "recovery/verify.h"
 #include "recovery/verify_all.h"
 #include "write/adoption.h"
 
 namespace journal::api {
 
-using Text = std::string_view;
-
-Datum history(Call call) {
-  past::history(call.required<Text>(0), call.any(1), call.result_set());
-  return Call::done;
-}
-
-Datum as_of(Call call) {
-  past::as_of(get_fn_expr_argtype(call.info()->flinfo, 0),
-              call.required<pg::Instant>(1).microseconds, call.result_set());
-  return Call::done;
+Datum verify(Call call) {
+  const recovery::Verdict verdict = recovery::verify(call.required<Text>(0), call.any(1));
+  return call.result_row({verdict.ok, verdict.expected, verdict.actual});
 }
 
 Datum verify_all(Call call) {
@@ -25,10 +20,13 @@ Datum verify_all(Call call) {
   return Call::done;
 }
 
+Datum repair(Call call) {
+  return call.result(recovery::repair(call.required<Text>(0), call.any(1)));
+}
+
 Datum repair_all(Call call) {
   const auto kind = call.required<Text>(0);
-  const auto batch_size = call.required<int32>(1);
-  call.require_at_least(1, batch_size, 1);
+  const auto batch_size = call.required<int32>(1, AtLeast{1});
   MemoryContext caller = CurrentMemoryContext;
   recovery::RepairReport report{};
   pg::as_procedure(call.info(), "repair_all", [&](pg::Batches& batches) {
@@ -45,16 +43,23 @@ Datum adopt(Call call) {
                    {call.required<Text>(2), call.required<Jsonb*>(3), call.optional<Jsonb*>(4)}));
 }
 
-Datum forget(Call call) {
-  return call.result(erasure::forget(call.required<Text>(0), call.any(1), call.required<bool>(2)));
-}
-
-Datum forget_tag(Call call) {
-  return call.result(erasure::forget_tag(call.required<Text>(0), call.required<bool>(1)));
-}
-
-Datum forget_meta(Call call) {
-  return call.result(erasure::forget_meta(call.required<Jsonb*>(0), call.optional<pg::Texts>(1)));
+Datum adopt_all(Call call) {
+  const auto kind = call.required<Text>(0);
+  const pg::Texts columns = call.names(1).value_or(pg::Texts{});
+  const auto batch_size = call.required<int32>(2, AtLeast{1});
+  PreventCommandIfReadOnly("journal.adopt_all");
+  int64 events = 0;
+  if (pg::may_commit(call.info())) {
+    pg::as_procedure(call.info(), "adopt_all", [&](pg::Batches& batches) {
+      batches.run([&] { define::manage_columns(kind, columns); });
+      events = recovery::adopt_in_batches(kind, batch_size, batches);
+    });
+  } else {
+    define::manage_columns(kind, columns);
+    events = recovery::adopt_table(kind);
+    if (events == 0) recovery::record_adoption(kind, 0);
+  }
+  return call.result_row({events});
 }
 
 }  // namespace journal::api

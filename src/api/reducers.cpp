@@ -8,7 +8,7 @@ namespace {
 
 Datum member_as(Call call, Oid type) {
   const NullableDatum number =
-      fold::number_member(call.required<Jsonb*>(0), call.required<std::string_view>(1), type);
+      fold::number_member(call.required<Jsonb*>(0), call.required<Text>(1), type);
   return call.result({type, number.value, number.isnull});
 }
 
@@ -19,7 +19,7 @@ Datum integer_member(Call call) { return member_as(call, INT4OID); }
 Datum bigint_member(Call call) { return member_as(call, INT8OID); }
 
 Datum timeless(Call call) {
-  fold::refuse_clock_words(call.required<std::string_view>(0));
+  fold::refuse_clock_words(call.required<Text>(0));
   return call.required<Datum>(0);
 }
 

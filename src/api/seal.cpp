@@ -6,8 +6,6 @@
 
 namespace journal::api {
 
-using Text = std::string_view;
-
 Datum define_seal(Call call) {
   seal::define_seal(call.required<Text>(0), call.required<bool>(1));
   return Call::done;

@@ -4,8 +4,6 @@
 
 namespace journal::api {
 
-using Text = std::string_view;
-
 Datum define_service(Call call) {
   // The server's log would otherwise show a failed statement, with the secret in it.
   ErrorContextCallback hide{error_context_stack, [](void* /*unused*/) { errhidestmt(true); }};

@@ -5,14 +5,10 @@
 
 namespace journal::api {
 
-using Text = std::string_view;
-
 Datum subscribe(Call call) {
   const feed::Filter filter{call.optional<pg::Texts>(1), call.optional<pg::Texts>(2),
-                            call.required<int32>(3)};
-  const auto after_seq = call.required<int64>(4);
-  call.require_at_least(3, filter.partitions, 1);
-  call.require_at_least(4, after_seq, 0);
+                            call.required<int32>(3, AtLeast{1})};
+  const auto after_seq = call.required<int64>(4, AtLeast{0});
   feed::subscribe(call.required<Text>(0), filter, after_seq);
   return Call::done;
 }
@@ -30,26 +26,21 @@ Datum poll(Call call) {
     call.refuse(3, "may not be negative");
   }
   const feed::Poll request{.name = call.required<Text>(0),
-                           .partition = call.optional<int32>(1),
-                           .max_count = call.required<int32>(2),
+                           .partition = call.optional<int32>(1, AtLeast{0}),
+                           .max_count = call.required<int32>(2, AtLeast{1}),
                            .deadline = sequence::deadline_after(wait)};
-  call.require_at_least(1, request.partition.value_or(0), 0);
-  call.require_at_least(2, request.max_count, 1);
   feed::poll(request, call.result_set());
   return Call::done;
 }
 
 Datum checkpoint(Call call) {
-  const auto seq = call.required<int64>(1);
-  const auto partition = call.optional<int32>(2);
-  call.require_at_least(1, seq, 0);
-  call.require_at_least(2, partition.value_or(0), 0);
+  const auto seq = call.required<int64>(1, AtLeast{0});
+  const auto partition = call.optional<int32>(2, AtLeast{0});
   return call.result(feed::checkpoint(call.required<Text>(0), partition, seq));
 }
 
 Datum partition_of(Call call) {
-  const auto partitions = call.required<int32>(1);
-  call.require_at_least(1, partitions, 1);
+  const auto partitions = call.required<int32>(1, AtLeast{1});
   return call.result(feed::partition_of(call.required<Text>(0), partitions));
 }
 

@@ -9,8 +9,6 @@
 
 namespace journal::api {
 
-using Text = std::string_view;
-
 Datum define_tag(Call call) {
   define::define_tag({.name = call.required<Text>(0),
                       .kind = call.required<Text>(1),
@@ -27,11 +25,9 @@ Datum drop_tag(Call call) {
 }
 
 Datum query(Call call) {
-  const tag::Page page{.after_seq = call.required<int64>(1),
-                       .max_count = call.optional<int64>(2).value_or(PG_INT64_MAX),
+  const tag::Page page{.after_seq = call.required<int64>(1, AtLeast{0}),
+                       .max_count = call.optional<int64>(2, AtLeast{0}).value_or(PG_INT64_MAX),
                        .backwards = call.required<bool>(3)};
-  call.require_at_least(1, page.after_seq, 0);
-  call.require_at_least(2, page.max_count, 0);
   tag::read(tag::parse_query(call.required<Jsonb*>(0)), page, call.result_set());
   return Call::done;
 }
@@ -43,8 +39,7 @@ Datum append_if(Call call) {
                          .meta = call.optional<Jsonb*>(5),
                          .idempotency_key = call.optional<Text>(6)};
   const tag::Query query = tag::parse_query(call.required<Jsonb*>(3));
-  const auto after_seq = call.required<int64>(4);
-  call.require_at_least(4, after_seq, 0);
+  const auto after_seq = call.required<int64>(4, AtLeast{0});
   if (!request.drafts.empty()) {
     request.condition = pg::make<tag::Condition>(query, after_seq);
     request.condition->lock_kinds(request.kind);
