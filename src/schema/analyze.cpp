@@ -100,26 +100,26 @@ class Discriminators {
   }
 
   bool discriminate(Union& choice, std::string_view name) {
-    tags_.clear();
+    cases_.clear();
     for (Node* branch : choice.branches) {
       if (!spend(1)) return false;
       if (!takes_objects(branch)) continue;
       const std::optional<Constants> values = allowed_values(*branch, name);
       if (!values || !spend(values->size())) return false;
-      for (const Json& value : *values) tags_.push_back({value, branch});
+      for (const Json& value : *values) cases_.push_back({value, branch});
     }
-    std::ranges::sort(tags_, precedes, &Tag::value);
-    const auto same = [](const Tag& a, const Tag& b) { return compare(a.value, b.value) == 0; };
-    if (std::ranges::adjacent_find(tags_, same) != tags_.end()) return false;
+    std::ranges::sort(cases_, precedes, &Case::value);
+    const auto same = [](const Case& a, const Case& b) { return compare(a.value, b.value) == 0; };
+    if (std::ranges::adjacent_find(cases_, same) != cases_.end()) return false;
 
     choice.discriminator = name;
-    choice.tags = pg::make_array<Tag>(tags_.size());
-    std::ranges::copy(tags_, choice.tags.begin());
+    choice.cases = pg::make_array<Case>(cases_.size());
+    std::ranges::copy(cases_, choice.cases.begin());
     return true;
   }
 
   int64 budget_ = 2'000'000;
-  pg::Vector<Tag> tags_;
+  pg::Vector<Case> cases_;
 };
 
 }  // namespace

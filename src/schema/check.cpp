@@ -45,7 +45,7 @@ class Path {
  private:
   Json descend(const Json& parent, const Json& target) {
     const auto* address = reinterpret_cast<const char*>(target.entry);
-    Cursor contents = Cursor::contents(parent);
+    JsonIterator contents = JsonIterator::contents(parent);
     for (uint32 i = 0; i < parent.count(); ++i) {
       const Json child = contents.next();
       const bool is_name =
@@ -56,7 +56,7 @@ class Path {
         appendStringInfo(text_, "[%u]", i);
         end_ = End::item;
       } else {
-        add(Cursor::names(parent, i).next().text());
+        add(JsonIterator::names(parent, i).next().text());
         end_ = is_name ? End::name : End::property;
       }
       return is_name ? target : child;
@@ -134,8 +134,8 @@ const char* required_text(const Node& node, std::string_view name) {
   return psprintf("%s (required)", types_text(set));
 }
 
-const char* tags_text(const Union& choice) {
-  return either(choice.tags, [](const Tag& tag) { return constant_text(tag.value); });
+const char* cases_text(const Union& choice) {
+  return either(choice.cases, [](const Case& each) { return constant_text(each.value); });
 }
 
 const char* expectation(const Failure& failure) {
@@ -168,7 +168,7 @@ const char* expectation(const Failure& failure) {
     case Reason::property_count:
       return psprintf("an object of %s", amount(node.object->size, "property", "properties"));
     case Reason::required: return required_text(node, failure.missing);
-    case Reason::tag: return tags_text(*failure.choice);
+    case Reason::discriminator: return cases_text(*failure.choice);
     case Reason::no_branch:
       return psprintf("a value that fits one of %zu alternatives", failure.choice->branches.size());
     case Reason::several_branches:
@@ -201,9 +201,9 @@ Violation violation(const Json& root, const Failure& failure, const char* expect
 const char* narrow(Walker& walker, Failure& failure) {
   const Union& choice = *failure.choice;
   const Json value = failure.value;
-  if (value.type == Type::object && !choice.tags.empty()) {
+  if (value.type == Type::object && !choice.cases.empty()) {
     failure.missing = choice.discriminator;
-    return psprintf("%s (required)", tags_text(choice));
+    return psprintf("%s (required)", cases_text(choice));
   }
   Types admitted = 0;
   pg::Vector<Failure> failures;

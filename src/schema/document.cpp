@@ -43,7 +43,7 @@ uint32 Part::whole_number() const {
 Constants Part::constants() const {
   expect(value->is_array(), "an array");
   const Constants values = pg::make_array<Json>(value->size());
-  Cursor items = Cursor::items(exact());
+  JsonIterator items = JsonIterator::items(exact());
   for (Json& item : values) item = items.next();
   std::ranges::sort(values, precedes);
   return values;
@@ -91,14 +91,14 @@ void Document::load(json& target, const Json& source) {
   if (source.type == Type::number) target = 0;
   if (source.type == Type::string) target = source.text();
   if (!source.is_container()) return;
-  Cursor values = Cursor::contents(source);
+  JsonIterator values = JsonIterator::contents(source);
   if (source.type == Type::array) {
     target = json::array_t(source.count());
     for (json& item : target) load(item, values.next());
     return;
   }
   target = json::object();
-  Cursor names = Cursor::names(source);
+  JsonIterator names = JsonIterator::names(source);
   for (uint32 rest = source.count(); rest > 0; --rest) {
     json& member = target[names.next().text()];
     load(member, values.next());

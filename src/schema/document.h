@@ -51,7 +51,7 @@ template <class Visit>
 void each_member(const std::optional<Part>& part, Visit visit) {
   if (!part) return;
   part->expect(part->is(Type::object), "an object");
-  Cursor names = Cursor::names(part->exact());
+  JsonIterator names = JsonIterator::names(part->exact());
   for (uint32 rest = part->exact().count(); rest > 0; --rest) {
     const std::string_view name = names.next().text();
     if (const std::optional<Part> member = part->member(name)) visit(name, *member);

@@ -8,10 +8,10 @@ namespace {
 int compare_containers(const Json& left, const Json& right) {
   if (left.count() != right.count()) return left.count() < right.count() ? -1 : 1;
   require_stack();
-  // An object's values follow its names, so one cursor reads both.
+  // An object's values follow its names, so one iterator reads both.
   const bool is_object = left.type == Type::object;
-  Cursor lefts = is_object ? Cursor::names(left) : Cursor::items(left);
-  Cursor rights = is_object ? Cursor::names(right) : Cursor::items(right);
+  JsonIterator lefts = is_object ? JsonIterator::names(left) : JsonIterator::items(left);
+  JsonIterator rights = is_object ? JsonIterator::names(right) : JsonIterator::items(right);
   for (uint32 rest = left.count() * (is_object ? 2 : 1); rest > 0; --rest) {
     if (const int order = compare(lefts.next(), rights.next())) return order;
   }
@@ -36,8 +36,8 @@ std::optional<Json> property_of(const Json& object, std::string_view name) {
   uint32 low = 0;
   for (uint32 high = object.count(); low < high;) {
     const uint32 middle = low + (high - low) / 2;
-    const int order = compare_names(Cursor::names(object, middle).next().text(), name);
-    if (order == 0) return Cursor::values(object, middle).next();
+    const int order = compare_names(JsonIterator::names(object, middle).next().text(), name);
+    if (order == 0) return JsonIterator::values(object, middle).next();
     if (order < 0) {
       low = middle + 1;
     } else {

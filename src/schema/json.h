@@ -27,16 +27,16 @@ struct Json {
 };
 
 // Reads an array's items, or an object's names or values, in stored order.
-class Cursor {
+class JsonIterator {
  public:
-  static Cursor items(const Json& array) { return {array.container(), array.count(), 0}; }
-  static Cursor names(const Json& object, uint32 first = 0) {
+  static JsonIterator items(const Json& array) { return {array.container(), array.count(), 0}; }
+  static JsonIterator names(const Json& object, uint32 first = 0) {
     return {object.container(), 2 * object.count(), first};
   }
-  static Cursor values(const Json& object, uint32 first = 0) {
+  static JsonIterator values(const Json& object, uint32 first = 0) {
     return {object.container(), 2 * object.count(), object.count() + first};
   }
-  static Cursor contents(const Json& parent) {
+  static JsonIterator contents(const Json& parent) {
     return parent.type == Type::object ? values(parent) : items(parent);
   }
 
@@ -64,7 +64,7 @@ class Cursor {
   }
 
  private:
-  Cursor(const JsonbContainer* container, uint32 entries, uint32 first)
+  JsonIterator(const JsonbContainer* container, uint32 entries, uint32 first)
       : entry_(container->children + first),
         content_(reinterpret_cast<const char*>(container->children + entries)),
         offset_(first == 0 ? 0 : getJsonbOffset(container, static_cast<int>(first))) {}
@@ -78,7 +78,7 @@ inline Json Json::root(const Jsonb* document) {
   const Json whole{.data = reinterpret_cast<const char*>(&document->root),
                    .bytes = static_cast<uint32>(VARSIZE(document) - VARHDRSZ),
                    .type = JB_ROOT_IS_OBJECT(document) ? Type::object : Type::array};
-  Json value = JB_ROOT_IS_SCALAR(document) ? Cursor::items(whole).next() : whole;
+  Json value = JB_ROOT_IS_SCALAR(document) ? JsonIterator::items(whole).next() : whole;
   value.entry = nullptr;
   return value;
 }

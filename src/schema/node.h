@@ -108,7 +108,8 @@ struct ObjectRules {
   Node* names = nullptr;
 };
 
-struct Tag {
+// A value of a union's discriminator, and the branch that it picks.
+struct Case {
   Json value;
   Node* branch;
 };
@@ -116,9 +117,9 @@ struct Tag {
 // The branches of anyOf or oneOf.
 struct Union {
   Nodes branches;
-  // A property whose value tells which branch an object must fit, if `tags` is not empty.
+  // A property whose value tells which branch an object must fit, if `cases` is not empty.
   std::string_view discriminator;
-  std::span<Tag> tags;  // in the order of `precedes`
+  std::span<Case> cases;  // in the order of `precedes`
 };
 
 // The keywords that apply other schemas to the same value.

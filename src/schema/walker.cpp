@@ -76,7 +76,7 @@ bool has_length(Range length, const Json& string) {
   const bool is_long = array.count() > few.size();
   const std::span<Json> items =
       is_long ? pg::make_array<Json>(array.count()) : std::span(few).first(array.count());
-  Cursor cursor = Cursor::items(array);
+  JsonIterator cursor = JsonIterator::items(array);
   for (Json& item : items) item = cursor.next();
   std::ranges::sort(items, precedes);
   const auto same = [](const Json& left, const Json& right) { return compare(left, right) == 0; };
@@ -214,7 +214,7 @@ bool Walker::array_fits(const Node& node, const Json& value, Evaluated* seen) {
   const ArrayRules& rules = *node.array;
   if (!rules.size.contains(value.count())) return fail(Reason::item_count, node, value);
   uint32 matches = 0;
-  Cursor items = Cursor::items(value);
+  JsonIterator items = JsonIterator::items(value);
   for (uint32 i = 0; i < value.count(); ++i) {
     const Node* schema = i < rules.prefix.size() ? rules.prefix[i] : rules.items;
     if (schema == nullptr && rules.contains == nullptr) break;
@@ -238,8 +238,8 @@ bool Walker::object_fits(const Node& node, const Json& value, Evaluated* seen) {
   if (!rules.size.contains(value.count())) return fail(Reason::property_count, node, value);
   work_ += value.count() + rules.properties.size();
   auto listed = rules.properties.begin();
-  Cursor names = Cursor::names(value);
-  Cursor values = Cursor::values(value);
+  JsonIterator names = JsonIterator::names(value);
+  JsonIterator values = JsonIterator::values(value);
   for (uint32 i = 0; i < value.count(); ++i) {
     const Json name = names.next();
     const Json content = values.next();
@@ -306,11 +306,11 @@ bool Walker::dependencies_fit(const Node& node, const Json& value, Evaluated* se
 }
 
 bool Walker::union_fits(const Node& node, const Union& choice, const Json& value, Evaluated* seen) {
-  if (value.type == Type::object && !choice.tags.empty()) {
-    if (const std::optional<Json> tag = property_of(value, choice.discriminator)) {
-      const auto found = std::ranges::lower_bound(choice.tags, *tag, precedes, &Tag::value);
-      if (found == choice.tags.end() || compare(found->value, *tag) != 0) {
-        return fail(Reason::tag, node, *tag, {}, &choice);
+  if (value.type == Type::object && !choice.cases.empty()) {
+    if (const std::optional<Json> given = property_of(value, choice.discriminator)) {
+      const auto found = std::ranges::lower_bound(choice.cases, *given, precedes, &Case::value);
+      if (found == choice.cases.end() || compare(found->value, *given) != 0) {
+        return fail(Reason::discriminator, node, *given, {}, &choice);
       }
       return fits(*found->branch, value, seen);
     }
@@ -331,7 +331,7 @@ bool Walker::union_fits(const Node& node, const Union& choice, const Json& value
 
 bool Walker::unevaluated_fit(const Node& rest, const Json& value, Evaluated& seen) {
   work_ += value.count();
-  Cursor contents = Cursor::contents(value);
+  JsonIterator contents = JsonIterator::contents(value);
   for (uint32 i = 0; i < value.count(); ++i) {
     const Json content = contents.next();
     if (!seen.has(i) && !fits(rest, content)) return false;

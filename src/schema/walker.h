@@ -26,7 +26,7 @@ enum class Reason : uint8_t {
   unique,
   property_count,
   required,
-  tag,
+  discriminator,
   no_branch,
   several_branches,
   negated,
@@ -38,7 +38,7 @@ struct Failure {
   const Node* node = nullptr;
   Json value;
   std::string_view missing;       // the property that `value` lacks, for `required`
-  const Union* choice = nullptr;  // for `tag`, `no_branch` and `several_branches`
+  const Union* choice = nullptr;  // for `discriminator`, `no_branch` and `several_branches`
 };
 
 class Evaluated;
