@@ -114,7 +114,7 @@ background::Duty retention_duty() {
           .process = background::Process::runner,
           .tasks = tasks,
           .run = run,
-          .runs_jobs = true};
+          .needs_activation = true};
 }
 
 }  // namespace journal::archive

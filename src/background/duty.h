@@ -40,8 +40,8 @@ struct Duty {
   // escapes is logged and shown in journal.status, and the task is tried again a second later.
   Due (*run)(std::string_view task);
 
-  // Jobs wait for activate() in a restored or copied database: until then `tasks` is not asked.
-  bool runs_jobs = false;
+  // In a restored or copied database the duty has no tasks until journal.activate() is called.
+  bool needs_activation = false;
 };
 
 // What `tasks` returns for a duty that has one task, named "", or none.

@@ -1,4 +1,4 @@
-// The mark is a row with the database's oid. A dump leaves it out, and a copy has another oid.
+// The original has a row with the database's oid. A dump leaves it out, and a copy has another oid.
 #include "background/origin.h"
 
 #include "catalog/cache.h"
@@ -9,11 +9,11 @@ namespace journal::background {
 
 bool is_activated() {
   static catalog::Cached<bool> activated;
-  static pg::Query mark("SELECT FROM journal_private.origin WHERE database = $1");
-  // A replica may have been the original, or have its publisher's mark and the same oid.
+  static pg::Query query("SELECT FROM journal_private.origin WHERE database = $1");
+  // A replica may have been the original, or have its publisher's row and the same oid.
   if (catalog::is_replica()) return false;
   return activated.get([] {
-    return !mark.run({{OIDOID, ObjectIdGetDatum(MyDatabaseId)}}, pg::Sees::latest).empty();
+    return !query.run({{OIDOID, ObjectIdGetDatum(MyDatabaseId)}}, pg::Sees::latest).empty();
   });
 }
 
@@ -27,10 +27,10 @@ void warn_unless_activated() {
            errhint("Call journal.activate() if this database is to run effects.")));
 }
 
-void mark_as_original() {
-  static pg::Query mark(
+void record_as_original() {
+  static pg::Query query(
       "INSERT INTO journal_private.origin VALUES ($1) ON CONFLICT (database) DO NOTHING");
-  mark.run({{OIDOID, ObjectIdGetDatum(MyDatabaseId)}});
+  query.run({{OIDOID, ObjectIdGetDatum(MyDatabaseId)}});
 }
 
 }  // namespace journal::background

@@ -11,7 +11,7 @@ bool is_activated();
 // For a write that queues a job: one WARNING a transaction, unless the database is activated.
 void warn_unless_activated();
 
-// Marks this database as the original.
-void mark_as_original();
+// From here on this database counts as the original.
+void record_as_original();
 
 }  // namespace journal::background

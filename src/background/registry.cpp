@@ -15,13 +15,14 @@ Header* header = nullptr;
 size_t entry_count() { return static_cast<size_t>(max_worker_processes) + 32; }
 size_t registry_bytes() { return sizeof(Header) + entry_count() * sizeof(DatabaseEntry); }
 
-// How much is lost by reusing the entry for another database: 0 if it is free, 1 if its database
-// has no work that is known of, 2 if it waits for a slot, and 3 if a process still points to it.
-int worth(const DatabaseEntry& entry) {
-  if (!OidIsValid(entry.database)) return 0;
-  if (entry.runner_count() > 0) return 3;
-  if (entry.state == State::absent || entry.state >= State::unneeded) return 1;
-  return entry.state == State::no_slot ? 2 : 3;
+// What would be lost if the entry went to another database, from the least to the most.
+enum class Use : uint8_t { free, no_known_work, waits_for_slot, has_process };
+
+Use use_of(const DatabaseEntry& entry) {
+  if (!OidIsValid(entry.database)) return Use::free;
+  if (entry.runner_count() > 0) return Use::has_process;
+  if (entry.state == State::absent || entry.state >= State::unneeded) return Use::no_known_work;
+  return entry.state == State::no_slot ? Use::waits_for_slot : Use::has_process;
 }
 
 }  // namespace
@@ -104,8 +105,8 @@ DatabaseEntry* entry_of(Oid database) {
   const auto found = std::ranges::find(entries(), database, &DatabaseEntry::database);
   if (found != entries().end()) return last = &*found;
 
-  DatabaseEntry& spare = *std::ranges::min_element(entries(), {}, worth);
-  if (worth(spare) == 3) return nullptr;
+  DatabaseEntry& spare = *std::ranges::min_element(entries(), {}, use_of);
+  if (use_of(spare) == Use::has_process) return nullptr;
   memset(&spare, 0, offsetof(DatabaseEntry, schedules));
   spare.database = database;
   return last = &spare;

@@ -33,9 +33,9 @@ void transact(Body&& body) {
   if (error != nullptr) pg::raise_again(error);
 }
 
-// Cancels `body` when the time is up and raises LIMIT_EXCEEDED, which is no circumstance, also if
-// `body` caught the cancel. Works in any session, costs well under a microsecond, and does not
-// nest.
+// Cancels `body` when the time is up and raises LIMIT_EXCEEDED, even if `body` caught the cancel.
+// Unlike a cancel, that error is not transient, so it counts as a failure of `body`. Works in any
+// session, costs well under a microsecond, and does not nest.
 template <class Body>
 void with_timeout(int64 milliseconds, Body&& body) {
   detail::start_timer(milliseconds);

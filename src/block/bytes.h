@@ -2,12 +2,13 @@
 // defines them. Whatever is read is untrusted: a fault raises XX001 and names its row.
 #pragma once
 
+#include "pg/bytes.h"
 #include "pg/callback.h"
 #include "pg/memory.h"
 
 namespace journal::block {
 
-using Bytes = std::string_view;
+using pg::Bytes;
 
 // Which stored row some bytes came from.
 struct Origin {
@@ -35,25 +36,21 @@ class Reader {
     require(!at_end(), "It ends early.");
     return static_cast<uint8>(*at_++);
   }
-  uint64 number() {
+  uint64 varint() {
     uint64 value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-      const uint8 next = byte();
-      value |= uint64{next & 0x7FU} << shift;
-      if (next < 0x80) return value;
-    }
-    origin_->fail("A number is too long.");
+    require(pg::read_varint(value, [&] { return byte(); }), "A number is too long.");
+    return value;
   }
   // Sums wrap around, so any two 64-bit values have a difference.
   int64 offset_from(int64 base) {
-    const uint64 zigzag = number();
+    const uint64 zigzag = varint();
     return static_cast<int64>(static_cast<uint64>(base) + ((zigzag >> 1) ^ (0 - (zigzag & 1))));
   }
   Bytes take(uint64 count) {
     require(count <= rest().size(), "It ends early.");
     return {std::exchange(at_, at_ + count), count};
   }
-  Bytes string() { return take(number()); }
+  Bytes string() { return take(varint()); }
   Reader section() { return {string(), *origin_}; }
 
  private:
@@ -62,40 +59,13 @@ class Reader {
   const Origin* origin_;
 };
 
-// It stays in the memory context that is current when it is made.
-class Writer {
+class Writer : public pg::ByteWriter {
  public:
-  Writer() { initStringInfo(&buffer_); }
-
-  Bytes bytes() const { return {buffer_.data, size()}; }
-  size_t size() const { return buffer_.len; }
-  char* at(size_t position) const { return buffer_.data + position; }
-  void truncate(size_t size) { buffer_.len = static_cast<int>(size); }
-  // Adds that many bytes for the caller to fill.
-  char* extend(size_t count) {
-    if (count >= static_cast<size_t>(buffer_.maxlen - buffer_.len)) {
-      enlargeStringInfo(&buffer_, static_cast<int>(std::min(count, MaxAllocSize)));
-    }
-    return at(std::exchange(buffer_.len, buffer_.len + static_cast<int>(count)));
-  }
-
-  void byte(uint8 value) { *extend(1) = static_cast<char>(value); }
-  void number(uint64 value) {
-    for (; value >= 0x80; value >>= 7) byte(value | 0x80);
-    byte(value);
-  }
   void offset_from(int64 base, int64 value) {
     const uint64 difference = static_cast<uint64>(value) - static_cast<uint64>(base);
-    number((difference << 1) ^ (0 - (difference >> 63)));
+    varint((difference << 1) ^ (0 - (difference >> 63)));
   }
-  void add(Bytes bytes) { std::ranges::copy(bytes, extend(bytes.size())); }
-  void string(Bytes bytes) {
-    number(bytes.size());
-    add(bytes);
-  }
-
- private:
-  StringInfoData buffer_;
+  void string(Bytes bytes) { varint(bytes.size()).add(bytes); }
 };
 
 // The content behind a format number and a checksum.

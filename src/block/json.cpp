@@ -8,7 +8,7 @@ enum class Tag : uint8_t { string, number, no, yes, null, array, object };
 constexpr int tag_bits = 3;
 
 void write_head(Writer& output, Tag tag, uint64 size = 0) {
-  output.number(size << tag_bits | static_cast<uint64>(tag));
+  output.varint(size << tag_bits | static_cast<uint64>(tag));
 }
 
 // A numeric is a sequence of 16-bit words, in the machine's byte order.
@@ -90,7 +90,7 @@ struct Builder {
 
   // Lookups search an object's keys by halves: shorter keys first, then in byte order.
   void key(std::optional<Bytes>& previous) {
-    const uint64 head = input.number();
+    const uint64 head = input.varint();
     input.require(head % (1 << tag_bits) == 0, "A JSON key is not a string.");
     const Bytes text = string(head >> tag_bits);
     input.require(!previous || previous->size() < text.size() ||
@@ -132,7 +132,7 @@ struct Builder {
   }
 
   pg_attribute_always_inline JEntry value() {
-    const uint64 head = input.number();
+    const uint64 head = input.varint();
     const uint64 size = head >> tag_bits;
     switch (static_cast<Tag>(head % (1 << tag_bits))) {
       case Tag::string: string(size); return JENTRY_ISSTRING;

@@ -9,11 +9,11 @@ namespace {
 
 uint64 current_generation = 1;
 uint64 relation_change_count = 0;
-Oid beacon = InvalidOid;
+Oid kinds_table = InvalidOid;
 
 void on_relation_change(Datum /*unused*/, Oid relation) {
   ++relation_change_count;
-  if (!OidIsValid(relation) || relation == beacon) ++current_generation;
+  if (!OidIsValid(relation) || relation == kinds_table) ++current_generation;
 }
 
 void on_catalog_change(Datum /*unused*/, int /*cache*/, uint32 /*hash*/) { ++current_generation; }
@@ -46,11 +46,11 @@ Oid function_in(const char* schema_name, const char* name) {
 
 // The current generation, once the table whose invalidation starts the next one is known.
 uint64 watched_generation() {
-  static uint64 beacon_found_in = 0;
+  static uint64 found_in = 0;
   const uint64 now = current_generation;
-  if (beacon_found_in != now) {
-    beacon = private_relation("kinds");
-    beacon_found_in = now;
+  if (found_in != now) {
+    kinds_table = private_relation("kinds");
+    found_in = now;
   }
   return current_generation;
 }

@@ -33,7 +33,7 @@ class Handler {
   explicit Handler(Oid function) : function_(function) {}
 
   // As the current role, which must have EXECUTE on it, and under the active snapshot. The result
-  // and any litter are in the current memory context. No argument is NULL.
+  // and any garbage are in the current memory context. No argument is NULL.
   NullableDatum call(std::initializer_list<Datum> arguments);
   Oid oid();
   // Raises 42501 unless the current role may call it.

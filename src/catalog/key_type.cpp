@@ -37,13 +37,6 @@ bool is_normalized(Oid type) {
   return is_one_of(type, {NUMERICOID, FLOAT4OID, FLOAT8OID, BPCHAROID, INTERVALOID});
 }
 
-bool names_the_clock(std::string_view text) {
-  char* lower = pg::c_string(text);
-  std::transform(lower, lower + text.size(), lower, pg_ascii_tolower);
-  return std::ranges::any_of(std::array{"now", "today", "tomorrow", "yesterday"},
-                             [&](const char* word) { return strstr(lower, word) != nullptr; });
-}
-
 Datum spell_integer(int64 value) {
   std::array<char, MAXINT8LEN + 1> digits;
   return pg::text_datum({digits.data(), static_cast<size_t>(pg_lltoa(value, digits.data()))});
@@ -99,7 +92,7 @@ Datum KeyType::spell(Datum value) const {
 std::optional<Datum> KeyType::read(Datum text, int32 modifier) const {
   if (is_text()) return text;
   const std::string_view given = pg::view(text);
-  if (has_formats_ && is_date_or_time(element_of(oid_)) && names_the_clock(given)) {
+  if (has_formats_ && is_date_or_time(element_of(oid_)) && pg::has_clock_word(given)) {
     return std::nullopt;
   }
   Datum value = 0;

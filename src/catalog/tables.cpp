@@ -89,9 +89,22 @@ bool keeps_unique(Relation index, std::span<const IndexColumn> wanted) {
   return fits;
 }
 
+int find_version_column(std::string_view kind, Relation table, const char* name) {
+  const int number = attnameAttNum(table, name, false);
+  if (number == InvalidAttrNumber) {
+    refuse_table(kind, table, psprintf("has no version column \"%s\"", name),
+                 "Add the column, or name another in journal.define_entity.");
+  }
+  if (TupleDescAttr(RelationGetDescr(table), number - 1)->attgenerated != '\0') {
+    refuse_table(kind, table, psprintf("generates its version column \"%s\"", name),
+                 "The journal must be able to set this column.");
+  }
+  return number - 1;
+}
+
 int version_column_of(const Kind& kind, Relation table, const char* name) {
   if (name == nullptr) return -1;
-  const int column = find_column(kind.name, table, name, "version");
+  const int column = find_version_column(kind.name, table, name);
   const Oid type = TupleDescAttr(kind.table.columns, column)->atttypid;
   if ((type != INT4OID && type != INT8OID) || kind.key.contains(column)) {
     refuse_table(kind.name, table, psprintf("cannot keep versions in \"%s\"", name),
@@ -132,19 +145,6 @@ UniqueIndex find_unique_index(Relation table, std::span<const IndexColumn> wante
     index_close(index, AccessShareLock);
   }
   return found;
-}
-
-int find_column(std::string_view kind, Relation table, const char* name, const char* role) {
-  const int number = attnameAttNum(table, name, false);
-  if (number == InvalidAttrNumber) {
-    refuse_table(kind, table, psprintf("has no %s column \"%s\"", role, name),
-                 "Add the column, or name another in journal.define_entity.");
-  }
-  if (TupleDescAttr(RelationGetDescr(table), number - 1)->attgenerated != '\0') {
-    refuse_table(kind, table, psprintf("generates its %s column \"%s\"", role, name),
-                 "The journal must be able to set this column.");
-  }
-  return number - 1;
 }
 
 int Table::column_named(const char* name) const {

@@ -15,8 +15,6 @@ Table describe_partition(const Kind& kind, Relation partition);
 // BAD_DEFINITION: the table's name, then the fault.
 [[noreturn]] void refuse_table(std::string_view kind, Relation table, const char* fault,
                                const char* hint);
-// Raises unless the table has such a column, and does not generate it.
-int find_column(std::string_view kind, Relation table, const char* name, const char* role);
 
 struct IndexColumn {
   int column;

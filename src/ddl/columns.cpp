@@ -45,7 +45,9 @@ void log(const StoredKind& kind, ColumnChange change) {
   catalog::log_column_change(kind.name, change);
 }
 
-// A tag names a column only as a string, so compiling it again would not find the break.
+// A tag reads a recorded row through JSON keys, which PostgreSQL does not know to be columns, so it
+// would go on compiling and give nothing. The name may be a whole string, or a step of a path
+// inside one. So it is looked for as a word in the tag's string constants.
 void refuse_if_tagged(const StoredKind& kind, const char* column) {
   static pg::Query names(R"(
     SELECT FROM regexp_matches($1, $$'((?:[^']|'')*)'$$, 'g') AS strings (text)
@@ -149,7 +151,14 @@ void follow_table(const RunningCommand& command, const StoredKind& stored, Watch
   for (int i = 0; i < now->natts; ++i) {
     const FormData_pg_attribute& after = *TupleDescAttr(now, i);
     const char* name = NameStr(after.attname);
-    if (after.attisdropped || after.attgenerated != '\0') continue;
+    if (after.attisdropped) continue;
+    if (after.attgenerated != '\0') {
+      // No event holds it, but a tag sees it if it is part of the key.
+      const char* old_name =
+          i < kind.columns->natts ? NameStr(TupleDescAttr(kind.columns, i)->attname) : name;
+      if (strcmp(old_name, name) != 0) refuse_if_tagged(stored, old_name);
+      continue;
+    }
     if (i >= kind.columns->natts) {
       kind.has_new_values |= command.has_rewritten || gives_rows_a_value(stored.table, name);
       continue;

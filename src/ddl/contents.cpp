@@ -7,6 +7,7 @@
 #include "pg/compat.h"
 #include "pg/partition.h"
 #include "pg/role.h"
+#include "pg/transaction.h"
 #include "recovery/verify_all.h"
 #include "write/guard.h"
 
@@ -20,14 +21,6 @@ namespace {
 using catalog::Kind;
 using catalog::StoredKind;
 
-// Also at REPEATABLE READ, because DDL acts on all that is committed.
-template <class Body>
-void with_all_committed(Body&& body) {
-  PushActiveSnapshot(GetLatestSnapshot());
-  body();
-  PopActiveSnapshot();
-}
-
 // Through the access method, so that no policy hides a row and none of the owner's code runs.
 bool has_rows(Oid table, LOCKMODE mode) {
   bool found = false;
@@ -37,7 +30,7 @@ bool has_rows(Oid table, LOCKMODE mode) {
     Relation part = try_relation_open(list_nth_oid(parts, i), AccessShareLock);
     if (part == nullptr) continue;
     if (part->rd_rel->relkind == RELKIND_RELATION) {
-      with_all_committed([&] {
+      pg::with_latest_snapshot([&] {
         TableScanDesc scan = table_beginscan(part, GetActiveSnapshot(), 0, nullptr);
         TupleTableSlot* slot = table_slot_create(part, nullptr);
         found = table_scan_getnextslot(scan, ForwardScanDirection, slot);
@@ -163,7 +156,7 @@ void refuse_if_verify_finds(const StoredKind& stored, const char* message, IsBre
     Breakage breakage(counts);
     background::with_progress("migration", kind.name, [&](background::Progress& progress) {
       pg::as_role(kind.owner, pg::Sandbox::all_rows, [&] {
-        with_all_committed(
+        pg::with_latest_snapshot(
             [&] { recovery::find_problems(kind, history::Access(kind), progress, breakage); });
       });
     });

@@ -4,14 +4,6 @@
 #include "pg/partition.h"
 
 namespace journal::ddl {
-namespace {
-
-// An Intent is a lock mode, and lock_tables never waits for one table while it holds the other.
-void lock_both(const catalog::StoredKind& kind, LOCKMODE mode) {
-  catalog::lock_tables(kind.events, kind.table, mode);
-}
-
-}  // namespace
 
 void lock_kinds_for(Node* statement) {
   // The events table follows these changes of its entity table, under a lock as strong.
@@ -22,7 +14,7 @@ void lock_kinds_for(Node* statement) {
     const Oid root = pg::root_of(lock.table);
     for (const catalog::StoredKind& kind : catalog::stored_kinds()) {
       if (root == kind.events || (root == kind.table && events_follow)) {
-        lock_both(kind, lock.mode);
+        catalog::lock_tables(kind.events, kind.table, lock.mode);
       } else if (root == kind.table) {
         LockRelationOid(root, lock.mode);
       }
@@ -30,6 +22,8 @@ void lock_kinds_for(Node* statement) {
   }
 }
 
-void hold_writers(const catalog::StoredKind& kind) { lock_both(kind, ShareLock); }
+void hold_writers(const catalog::StoredKind& kind) {
+  catalog::lock_tables(kind.events, kind.table, ShareLock);
+}
 
 }  // namespace journal::ddl

@@ -14,12 +14,11 @@
 #include "ddl/restore.h"
 #include "ddl/restore_turns.h"
 #include "ddl/statement.h"
-#include "ddl/tagged_columns.h"
 #include "ddl/tracked_tables.h"
 #include "define/soundness.h"
 #include "life/migration.h"
 #include "life/records.h"
-#include "pg/held_locks.h"
+#include "pg/compat.h"
 #include "pg/partition.h"
 #include "pg/query.h"
 #include "pg/transaction.h"
@@ -105,9 +104,7 @@ void refuse_spoiling_index(const RunningCommand& command) {
 
 // A kind that a REVOKE or a restore has broken must not block every later migration.
 bool is_broken(const StoredKind& kind) {
-  ErrorData* error = pg::attempt([&] { define::recheck(kind); });
-  if (error != nullptr && pg::is_transient(*error)) pg::raise_again(error);
-  return error != nullptr;
+  return pg::attempt_raising_transient([&] { define::recheck(kind); }) != nullptr;
 }
 
 void survey_reached_kinds(RunningCommand& command, CommandTag tag) {
@@ -185,7 +182,6 @@ void before_ddl(const EventTriggerData& trigger) {
     lock_kinds_for(command.statement);
     refuse_spoiling_index(command);
     refuse_moving_rows(command);
-    refuse_losing_tagged_column(command.statement);
     if (alters_or_drops(trigger.tag)) note_handlers(command);
     note_former_tables(command);
     note_columns(command);

@@ -2,6 +2,7 @@
 #include "ddl/outdated.h"
 
 #include "catalog/version.h"
+#include "pg/compat.h"
 #include "pg/query.h"
 
 extern "C" {
@@ -104,9 +105,7 @@ void check_ddl_while_outdated(const EventTriggerData& command) {
     for (const pg::Row& row : dropped.run()) refuse_if_named(row.get<const char*>(0));
   } else if (command.tag != CMDTAG_CREATE_INDEX && command.tag != CMDTAG_COMMENT) {
     // Every statement that changes or drops a table, by a cascade too, holds at least this lock.
-    refuse_if_any_table([](Oid table) {
-      return CheckRelationOidLockedByMe(table, ShareUpdateExclusiveLock, true);
-    });
+    refuse_if_any_table([](Oid table) { return pg::holds_lock(table, ShareUpdateExclusiveLock); });
   }
 }
 

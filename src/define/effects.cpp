@@ -79,7 +79,7 @@ void define_on(Kind& kind, EffectDefinition definition, bool replace) {
   check_options(definition, label);
   if (definition.cancel_on && definition.cancel_on->empty()) definition.cancel_on.reset();
   for (std::optional<pg::Texts>* types : {&definition.types, &definition.cancel_on}) {
-    if (*types) check_types(types->emplace(as_set(**types)), kinds, label);
+    if (*types) check_types(types->emplace(pg::as_set(**types)), kinds, label);
   }
   const char* handler =
       definition.handler

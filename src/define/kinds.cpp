@@ -245,7 +245,7 @@ void define_kind(KindDefinition kind, bool replace) {
     return as_own_ddl([&] { protect_tables(kind.name); });
   }
 
-  if (catalog::stored_kinds().empty()) background::mark_as_original();
+  if (catalog::stored_kinds().empty()) background::record_as_original();
   bool is_leftover = false;
   as_own_ddl([&] {
     const Oid events = stored ? stored->events : create_events_table(kind, is_leftover);

@@ -31,10 +31,7 @@ void admit_leftover(std::string_view kind) {
     catalog::lock_tables(stored.events, stored.table, ShareLock);
   PushActiveSnapshot(GetLatestSnapshot());
   const std::array own{&catalog::lock_kind(kind, catalog::Intent::read)};
-  store::MergedScan scan(own, 0, PG_INT64_MAX, BackwardScanDirection);
-  const store::Event* newest = scan.next();
-  const int64 highest = newest != nullptr ? newest->seq() : 0;
-  scan.close();
+  const int64 highest = store::first_merged_seq(own, 0, PG_INT64_MAX, BackwardScanDirection);
 
   int64 previous = 0;
   store::each_merged_event(

@@ -9,13 +9,6 @@ void refuse(const char* label, const char* fault, const char* hint) {
   Error(Code::bad_definition, "%s: %s", label, fault).hint("%s", hint).raise();
 }
 
-pg::Texts as_set(pg::Texts some, pg::Texts more) {
-  const auto names = pg::make_array<std::string_view>(some.size() + more.size());
-  std::ranges::copy(more, std::ranges::copy(some, names.begin()).out);
-  std::ranges::sort(names);
-  return names.first(std::unique(names.begin(), names.end()) - names.begin());
-}
-
 void check_types(pg::Texts types, Kinds kinds, const char* label) {
   if (types.empty()) refuse(label, "types is empty", "Pass NULL for every type.");
   for (const std::string_view type : types) {

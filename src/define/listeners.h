@@ -11,9 +11,6 @@ using Kinds = std::span<catalog::Kind* const>;
 // BAD_DEFINITION
 [[noreturn]] void refuse(const char* label, const char* fault, const char* hint);
 
-// Sorted, and each name once.
-pg::Texts as_set(pg::Texts some, pg::Texts more = {});
-
 void check_types(pg::Texts types, Kinds kinds, const char* label);
 
 // The name to store, of a function that each kind's owner may call.

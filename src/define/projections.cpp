@@ -70,11 +70,11 @@ void define_projection(ProjectionDefinition definition, bool replace) {
            "Pass 'inline' or 'async'.");
   }
   if (definition.kinds.empty()) refuse(label, "kinds is empty", "Name at least one kind.");
-  definition.kinds = as_set(definition.kinds);
+  definition.kinds = pg::as_set(definition.kinds);
   projection::require_ownership(definition.kinds);
   const Kinds kinds = projection::lock_kinds(definition.kinds);
   if (definition.types) {
-    definition.types = as_set(*definition.types);
+    definition.types = pg::as_set(*definition.types);
     check_types(*definition.types, kinds, label);
   }
   const bool takes_array = projection::names_array_handler(definition.handler);
@@ -107,7 +107,7 @@ void define_projection(ProjectionDefinition definition, bool replace) {
                     replace);
   if (saved == catalog::Saved::unchanged && !replace) return;
 
-  projection::WriterHold().take(before != nullptr ? as_set(definition.kinds, before->kinds)
+  projection::WriterHold().take(before != nullptr ? pg::as_set(definition.kinds, before->kinds)
                                                   : definition.kinds);
   place_cursor(definition, before);
   CommandCounterIncrement();

@@ -129,8 +129,7 @@ fold::Reducer compile(const Kind& kind, const catalog::EventType& type) {
 // No reducer at all if it is broken: replacing or dropping a definition is how that is mended.
 fold::Reducer compile_if_sound(const Kind& kind, const catalog::EventType& type) {
   fold::Reducer reducer{};
-  ErrorData* error = pg::attempt([&] { reducer = compile(kind, type); });
-  if (error != nullptr && pg::is_transient(*error)) pg::raise_again(error);
+  pg::attempt_raising_transient([&] { reducer = compile(kind, type); });
   return reducer;
 }
 

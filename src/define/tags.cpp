@@ -21,7 +21,7 @@ void define_tag(TagDefinition tag, bool replace) {
   }
   catalog::Saved saved{};
   catalog::with_kind(tag.kind, Intent::define, [&](Kind& kind) {
-    if (tag.types) check_types(*(tag.types = as_set(*tag.types)), std::array{&kind}, label);
+    if (tag.types) check_types(*(tag.types = pg::as_set(*tag.types)), std::array{&kind}, label);
     saved = catalog::save(
         {.table = "tags",
          .label = label,

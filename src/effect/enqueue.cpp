@@ -50,14 +50,13 @@ fold::Expression& compiled_run_at(fold::Owner& owner, Kind& kind, Listener& list
 // A failure never reaches the writer: the job is born dead.
 void set_run_at(Job& job, Kind& kind, Listener& listener, Event event) {
   NullableDatum time{0, true};
-  ErrorData* error = pg::attempt([&] {
+  ErrorData* error = pg::attempt_raising_transient([&] {
     fold::as_owner(kind, [&](fold::Owner& owner) {
       fold::upcast(owner, kind, event);
       time = compiled_run_at(owner, kind, listener).evaluate(owner, {event});
     });
   });
   if (error != nullptr) {
-    if (pg::is_transient(*error)) pg::raise_again(error);
     note_error(job, psprintf("run_at: %s", pg::error_text(*error)));
     mark_as_dead(job, *listener.effect);
   } else if (!time.isnull) {

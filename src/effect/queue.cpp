@@ -116,8 +116,7 @@ bool Queue::lease(Job& job, int64 lease_us) {
   const catalog::EventType* type = stored ? kind_.find_type(stored->type()) : nullptr;
   const char* error = stored ? nullptr : event_is_gone;
   if (type != nullptr && (type->upcast_to != nullptr || fold::predates_migration(kind_, *stored))) {
-    ErrorData* raised = pg::attempt([&] { fold::upcast(kind_, *stored); });
-    if (raised != nullptr && pg::is_transient(*raised)) pg::raise_again(raised);
+    ErrorData* raised = pg::attempt_raising_transient([&] { fold::upcast(kind_, *stored); });
     if (raised != nullptr) error = pg::error_text(*raised);
   }
   if (error != nullptr) {

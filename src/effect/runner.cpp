@@ -164,7 +164,7 @@ background::Duty handler_duty() {
           .process = background::Process::runner,
           .tasks = handler_tasks,
           .run = run_handler_task,
-          .runs_jobs = true};
+          .needs_activation = true};
 }
 
 background::Duty on_dead_duty() {
@@ -172,7 +172,7 @@ background::Duty on_dead_duty() {
           .process = background::Process::runner,
           .tasks = on_dead_tasks,
           .run = run_on_dead_task,
-          .runs_jobs = true};
+          .needs_activation = true};
 }
 
 bool is_owned_by_caller(std::string_view name) {

@@ -81,9 +81,8 @@ class ErasedList {
   // call can give another list. The events must stay erasable, and no row needs a placeholder.
   std::span<const ErasedValue> values_or_nulls(std::string_view id) const {
     std::span<const ErasedValue> values;
-    ErrorData* error = pg::attempt([&] { values = evaluate(id); });
+    ErrorData* error = pg::attempt_raising_transient([&] { values = evaluate(id); });
     if (error == nullptr) return values;
-    if (pg::is_transient(*error)) pg::raise_again(error);
     Node* outer = linitial_node(RawStmt, raw_parser(query_, RAW_PARSE_DEFAULT))->stmt;
     Node* inner = linitial_node(RangeSubselect, castNode(SelectStmt, outer)->fromClause)->subquery;
     pg::Vector<ErasedValue> nulls;

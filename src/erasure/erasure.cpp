@@ -95,11 +95,10 @@ History KindErasure::lock(const catalog::EntityId& id) const {
 // them.
 History KindErasure::lock_stored(Datum id_text) const {
   auto id = catalog::EntityId::stored(id_text);
-  ErrorData* error = pg::attempt([&] { id = kind_.key.parse_stored(id_text); });
+  ErrorData* error = pg::attempt_raising_transient([&] { id = kind_.key.parse_stored(id_text); });
   if (error == nullptr) {
     return history::lock_history(kind_, id, access_, history::OtherSpelling::ignore);
   }
-  if (pg::is_transient(*error)) pg::raise_again(error);
   return {kind_, id};
 }
 

@@ -99,7 +99,7 @@ class TaggedEvents {
   pg::Texts new_histories() {
     pg::Vector<std::string_view> ids;
     const size_t known = seen_.size();
-    tag::with_latest_snapshot([&] {
+    pg::with_latest_snapshot([&] {
       store::EventScan events = store::Events(kind_).by_seq();
       tag::each_tagged_event(tag_, [&](const tag::Entry& entry) {
         if (entry.kind != kind_.name) return;
@@ -129,7 +129,7 @@ class TaggedEvents {
       return tag::built_in_type(kind_, event.type()) == catalog::BuiltIn::updated;
     };
     MemoryContext scratch = pg::make_context("journal handover");
-    tag::with_latest_snapshot([&] {
+    pg::with_latest_snapshot([&] {
       // A history of named events is not replayed, so that a failing reducer cannot stop its
       // erasure.
       bool has_updates = false;

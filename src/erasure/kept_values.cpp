@@ -3,6 +3,7 @@
 #include "erasure/built_in.h"
 #include "life/records.h"
 #include "pg/json.h"
+#include "pg/transaction.h"
 #include "store/trimmed_heads.h"
 #include "tag/index.h"
 
@@ -39,7 +40,7 @@ void erase_kept_values(catalog::Kind& kind, const catalog::EntityId& id, Removed
     }
     return left.end_object().finish();
   };
-  tag::with_latest_snapshot([&] {
+  pg::with_latest_snapshot([&] {
     for (auto end = life::first_record_from(kind, id, 0); end;
          end = life::first_record_from(kind, id, end->version + 1)) {
       CHECK_FOR_INTERRUPTS();

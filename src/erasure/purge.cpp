@@ -5,6 +5,7 @@
 #include "pg/each_row.h"
 #include "pg/role.h"
 #include "pg/text.h"
+#include "pg/transaction.h"
 #include "seal/amendment.h"
 #include "store/archive.h"
 #include "store/statement.h"
@@ -20,12 +21,12 @@ using catalog::Kind;
 
 void remove_tags(Kind& kind, const EntityId& id) {
   pg::Vector<int64> seqs;
-  PushActiveSnapshot(GetLatestSnapshot());
-  store::Events(kind).history(id).each([&](const store::Event& event) {
-    seqs.push_back(event.seq());
-    return true;
+  pg::with_latest_snapshot([&] {
+    store::Events(kind).history(id).each([&](const store::Event& event) {
+      seqs.push_back(event.seq());
+      return true;
+    });
   });
-  PopActiveSnapshot();
   tag::remove_tags_of_events(kind, seqs);
 }
 
@@ -60,11 +61,10 @@ void remove_all_rows(Kind& kind) {
     appendStringInfo(columns, "%s%s", i > 0 ? ", " : "",
                      kind.key.contains(i) ? quote_identifier(kind.table.column_name(i)) : "NULL");
   }
-  CommandCounterIncrement();
-  PushActiveSnapshot(GetLatestSnapshot());
-  pg::each_row(psprintf("SELECT %s FROM %s", columns->data, pg::qualified_name(kind.table.oid)), {},
-               [&](const Datum* row, const bool*) { remove_row(kind, kind.key.id_of(row)); });
-  PopActiveSnapshot();
+  pg::with_latest_snapshot([&] {
+    pg::each_row(psprintf("SELECT %s FROM %s", columns->data, pg::qualified_name(kind.table.oid)),
+                 {}, [&](const Datum* row, const bool*) { remove_row(kind, kind.key.id_of(row)); });
+  });
 }
 
 // Rules run in a restricted operation, after their write has chosen its versions and before it has

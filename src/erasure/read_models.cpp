@@ -2,6 +2,7 @@
 
 #include "pg/query.h"
 #include "projection/cursor.h"
+#include "projection/event_array.h"
 #include "projection/locks.h"
 
 namespace journal::erasure {
@@ -37,15 +38,6 @@ int64 visible_through(const Projection& projection) {
   if (!projection.follows) return PG_INT64_MAX;
   if (seen[0].maybe<int64>(1) != projection::cursor_of(projection).live_after) return 0;
   return seen[0].get<int64>(0);
-}
-
-Event event_in(Datum composite) {
-  HeapTupleData tuple{};
-  tuple.t_data = DatumGetHeapTupleHeader(composite);
-  tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
-  Event event{};
-  heap_deform_tuple(&tuple, store::event_columns(), event.values.data(), event.nulls.data());
-  return event;
 }
 
 }  // namespace
@@ -105,7 +97,7 @@ void ReadModels::tell() {
     CHECK_FOR_INTERRUPTS();
     pg::in_context(scratch, [&] {
       catalog::as_owner_for_operator(kind_.owner, call.projection->search_path, [&] {
-        call.projection->handle_erasure(event_in(call.after), call.before, call.after);
+        call.projection->handle_erasure(projection::fields_of(call.after), call.before, call.after);
       });
     });
     MemoryContextReset(scratch);

@@ -5,6 +5,7 @@
 #include "fold/program.h"
 #include "pg/json.h"
 #include "pg/query.h"
+#include "pg/transaction.h"
 #include "projection/projection.h"
 #include "tag/index.h"
 
@@ -44,7 +45,7 @@ Jsonb* Remains::json() {
 }
 
 Recipients::Recipients(catalog::Kind& kind, Remains& remains) : kind_(kind), remains_(remains) {
-  tag::with_latest_snapshot([&] { subscriptions_ = feed::all_cursors(); });
+  pg::with_latest_snapshot([&] { subscriptions_ = feed::all_cursors(); });
   for (const effect::Effect& effect : effect::all_effects()) {
     if (effect.kind != kind.name) continue;
     effects_.push_back({&effect, initArrayResult(INT8OID, CurrentMemoryContext, false)});

@@ -30,11 +30,10 @@ fold::State replay_what_is_left(const History& history) {
   };
   MemoryContext scratch = pg::make_context("journal replay");
   store::Events(history.kind).history(history.id).each([&](store::Event& event) {
-    ErrorData* error = pg::in_context(scratch, [&] {
-      return pg::attempt(
+    pg::in_context(scratch, [&] {
+      pg::attempt_raising_transient(
           [&] { fold::as_owner(history.kind, [&](fold::Owner& owner) { add(owner, event); }); });
     });
-    if (error != nullptr && pg::is_transient(*error)) pg::raise_again(error);
     MemoryContextReset(scratch);
     return true;
   });
@@ -76,13 +75,12 @@ ErrorData* refusal_of(History& history, Write&& write) {
 }  // namespace
 
 RowErasure::RowErasure(History& history) : history_(history) {
-  ErrorData* error = pg::attempt([&] {
+  ErrorData* error = pg::attempt_raising_transient([&] {
     const fold::Replayed replayed = recovery::replay_whole(history);
     before_ = replayed.state;
     agreed_ = recovery::row_agrees(history.kind, recovery::row_of(history), replayed);
   });
   if (error == nullptr) return;
-  if (pg::is_transient(*error)) pg::raise_again(error);
   damage_ = error;
   if (history.row) before_ = replay_what_is_left(history);
 }

@@ -36,11 +36,7 @@ class Stretches {
       return;
     }
     const auto outermost = [&](ScanDirection direction) {
-      store::MergedScan scan(store::lock_every_kind(), after, through, direction);
-      const store::Event* event = scan.next();
-      const int64 seq = event != nullptr ? event->seq() : 0;
-      scan.close();
-      return seq;
+      return store::first_merged_seq(store::lock_every_kind(), after, through, direction);
     };
     const int64 first = outermost(ForwardScanDirection);
     if (first == 0) return;

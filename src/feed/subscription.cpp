@@ -97,15 +97,12 @@ void require_within_feed(const char* argument, int64 seq) {
 }
 
 // Sorted and without repeats, so that equal sets compare equal.
-std::optional<pg::Texts> as_set(const char* what, std::optional<pg::Texts> names) {
+std::optional<pg::Texts> checked_set(const char* what, std::optional<pg::Texts> names) {
   if (!names) return std::nullopt;
   if (names->empty()) {
     Error(Code::bad_definition, "%s is empty", what).hint("Pass NULL for all.").raise();
   }
-  const auto sorted = pg::make_array<std::string_view>(names->size());
-  std::ranges::copy(*names, sorted.begin());
-  std::ranges::sort(sorted);
-  return pg::Texts(sorted.begin(), std::unique(sorted.begin(), sorted.end()));
+  return pg::as_set(*names);
 }
 
 bool is_same_set(std::optional<pg::Texts> left, std::optional<pg::Texts> right) {
@@ -150,7 +147,8 @@ void subscribe(std::string_view name, const Filter& given, int64 after_seq) {
         .hint("Ask for fewer.")
         .raise();
   }
-  const Filter filter{as_set("kinds", given.kinds), as_set("types", given.types), given.partitions};
+  const Filter filter{checked_set("kinds", given.kinds), checked_set("types", given.types),
+                      given.partitions};
   check_kinds_and_types(filter);
 
   // A repeat, as every consumer makes when it starts, waits for no other consumer.

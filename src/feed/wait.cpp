@@ -28,10 +28,8 @@ bool has_event_after(int64& after_seq, const Filter& filter) {
 }  // namespace
 
 bool wait_for_event(int64 after_seq, std::optional<pg::Texts> kinds, TimestampTz deadline) {
-  pg::Vector<std::string_view> sorted;
-  for (const std::string_view name : kinds.value_or(pg::Texts{})) sorted.push_back(name);
-  std::ranges::sort(sorted);
-  const Filter filter{kinds ? std::optional<pg::Texts>(sorted) : std::nullopt, std::nullopt, 1};
+  if (kinds) kinds = pg::as_set(*kinds);
+  const Filter filter{kinds, std::nullopt, 1};
   return look_until(deadline, [&](bool /*is_last*/) { return has_event_after(after_seq, filter); });
 }
 

@@ -135,7 +135,7 @@ std::optional<JsonbValue> try_cast(Owner& owner, const JsonbValue& json, Oid fro
   // The end of the subtransaction would undo settings that were made inside it.
   owner.meet({.formats = true, .locale = true, .user_code = true}, pg::safe_search_path);
   std::optional<JsonbValue> result;
-  ErrorData* error = pg::attempt([&] {
+  pg::attempt_raising_transient([&] {
     const NullableDatum old = from_exact_json(owner, json, from);
     // Any JSON would pass for a text.
     if (json.type != jbvString && TypeCategory(from) == TYPCATEGORY_STRING) return;
@@ -147,7 +147,6 @@ std::optional<JsonbValue> try_cast(Owner& owner, const JsonbValue& json, Oid fro
     });
     result = value ? std::optional(json_of(owner, *value)) : std::nullopt;
   });
-  if (error != nullptr && pg::is_transient(*error)) pg::raise_again(error);
   return result;
 }
 

@@ -4,6 +4,7 @@
 #include "common/error.h"
 #include "common/limits.h"
 #include "fold/purity.h"
+#include "pg/formats.h"
 #include "pg/text.h"
 #include "pg/tree.h"
 
@@ -94,7 +95,7 @@ std::span<Target> Parser::parse(const char* prefix) {
       if (!IsA(node, A_Const)) return;
       const auto* literal = castNode(A_Const, node);
       if (!literal->isnull && IsA(&literal->val, String) &&
-          has_clock_word(literal->val.sval.sval)) {
+          pg::has_clock_word(literal->val.sval.sval)) {
         clock_literals_.push_back(literal->location);
       }
     });

@@ -319,23 +319,4 @@ bool input_may_read_clock(Oid type) {
   return std::ranges::any_of(parts_of(type), input_may_read_clock);
 }
 
-bool has_clock_word(std::string_view text) {
-  // Arrays, ranges and rows drop quotes and backslashes before they read a time.
-  std::array<char, 10> word{};
-  size_t length = 0;
-  for (size_t i = 0; i <= text.size(); ++i) {
-    const char letter = i < text.size() ? static_cast<char>(text[i] | 0x20) : ' ';
-    if (letter >= 'a' && letter <= 'z') {
-      if (length < word.size()) word[length++] = letter;
-    } else if (i == text.size() || (text[i] != '"' && text[i] != '\\')) {
-      if (length > 2 &&
-          is_one_of({word.data(), length}, {"now", "today", "tomorrow", "yesterday"})) {
-        return true;
-      }
-      length = 0;
-    }
-  }
-  return false;
-}
-
 }  // namespace journal::fold

@@ -32,6 +32,5 @@ std::optional<RecordFromJson> record_from_json(Node* node);
 
 // True if reading this type from text can read the clock, as 'now'::timestamptz does.
 bool input_may_read_clock(Oid type);
-bool has_clock_word(std::string_view text);
 
 }  // namespace journal::fold

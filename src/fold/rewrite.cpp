@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "fold/parser.h"
 #include "fold/purity.h"
+#include "pg/formats.h"
 #include "pg/json.h"
 #include "pg/tree.h"
 #include "store/event.h"
@@ -204,7 +205,7 @@ NullableDatum number_member(Jsonb* object, std::string_view key, Oid type) {
 }
 
 void refuse_clock_words(std::string_view text) {
-  if (!has_clock_word(text)) return;
+  if (!pg::has_clock_word(text)) return;
   Error(Code::invalid_data, "\"%s\" would be another time at each replay", pg::clip(text))
       .hint("Put the time itself in the event.")
       .raise();

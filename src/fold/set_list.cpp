@@ -50,8 +50,8 @@ void start_from_earlier(Node* assignment) {
 
 bool is_string(Oid type) { return TypeCategory(type) == TYPCATEGORY_STRING; }
 
-// Also of arrays.
-bool passes_filter(Oid type, std::initializer_list<Oid> types) {
+// An array counts as the type of its elements, and a domain as its base type.
+bool is_one_of(Oid type, std::initializer_list<Oid> types) {
   const Oid element = get_base_element_type(type);
   return std::ranges::count(types, getBaseType(OidIsValid(element) ? element : type)) > 0;
 }
@@ -90,8 +90,8 @@ Assignment::Assignment(Parser& parser, const catalog::Kind& kind, const Target& 
         IsA(converted, Var) || (is_string(exprType(converted)) && !is_string(type));
     if (!is_lossless && OidIsValid(given_type_->eq_opr)) {
       round_trip = parser.cast(pg::copy_node(converted), given_type_->type_id);
-      if (passes_filter(exprType(converted), {FLOAT4OID, FLOAT8OID}) &&
-          passes_filter(type, {NUMERICOID, FLOAT8OID})) {
+      if (is_one_of(exprType(converted), {FLOAT4OID, FLOAT8OID}) &&
+          is_one_of(type, {NUMERICOID, FLOAT8OID})) {
         as_text = parser.cast(parser.cast(pg::copy_node(converted), TEXTOID), given_type_->type_id);
       }
     }

@@ -20,7 +20,7 @@ class Import {
   Import(Contents contents, Sorter& sorter, background::Progress& progress)
       : kinds_(contents.kinds),
         rows_(contents.rows),
-        has_consequences_(contents.has_consequences),
+        has_causes_(contents.has_causes),
         seqs_(contents.rows),
         sorter_(sorter),
         progress_(progress) {}
@@ -34,7 +34,7 @@ class Import {
             progress_.begin("projecting");
             return std::array{projection::SeqRange{seqs_.after(), seqs_.through()}};
           },
-          has_consequences_);
+          has_causes_);
     });
     return written_;
   }
@@ -82,7 +82,7 @@ class Import {
 
   pg::Texts kinds_;
   int64 rows_;
-  bool has_consequences_;
+  bool has_causes_;
   SeqBlock seqs_;
   Sorter& sorter_;
   background::Progress& progress_;

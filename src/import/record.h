@@ -36,12 +36,13 @@ struct Record {
 
 [[noreturn]] void raise_at(ErrorData* error, int64 position);
 
-// An error of `body` keeps its SQLSTATE and gains the position that `blame()` then gives.
-template <class Body, class Blame>
-void blaming(Body&& body, Blame&& blame) {
+// An error of `body` keeps its SQLSTATE and gains the position that `position_of_error()` then
+// gives.
+template <class Body, class PositionOfError>
+void with_position_in_errors(Body&& body, PositionOfError&& position_of_error) {
   ErrorData* error = pg::intercept(body);
   if (error == nullptr) return;
-  const std::optional<int64> position = blame();
+  const std::optional<int64> position = position_of_error();
   if (position && !pg::is_transient(*error)) raise_at(error, *position);
   pg::raise_again(error);
 }

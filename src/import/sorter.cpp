@@ -1,5 +1,7 @@
 #include "import/sorter.h"
 
+#include "pg/bytes.h"
+
 extern "C" {
 #include <port/pg_bswap.h>
 #include <utils/tuplesort.h>
@@ -10,7 +12,7 @@ namespace journal::importing {
 namespace {
 
 // A packed record is the kind, the id, a NUL and the rank, with numbers in big-endian order; then
-// this; then the type, the data, the meta, and the Provenance with its texts if there is one.
+// this; then the type, the data, the meta, and the PackedProvenance with its texts if there is one.
 struct Fixed {
   int64 position;
   int64 version;
@@ -26,7 +28,7 @@ struct Fixed {
 };
 
 // Most sources have none of it, and are spared its bytes.
-struct Provenance {
+struct PackedProvenance {
   pg_uuid_t command_id;
   pg_uuid_t correlation_id;
   TimestampTz erased_at;
@@ -40,11 +42,6 @@ struct Provenance {
   bool has_cause;
   uint32 unused;
 };
-
-template <class T>
-std::string_view bytes_of(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof(T)};
-}
 
 std::string_view json_bytes(const Jsonb* json) {
   if (json == nullptr) return {};
@@ -69,26 +66,26 @@ Datum pack(const Record& record) {
                     .has_provenance = record.command_id || record.correlation_id ||
                                       record.erased_at || record.cause};
   const Cause cause = record.cause.value_or(Cause{});
-  const Provenance provenance{.command_id = record.command_id.value_or(pg_uuid_t{}),
-                              .correlation_id = record.correlation_id.value_or(pg_uuid_t{}),
-                              .erased_at = record.erased_at.value_or(0),
-                              .cause_rank = cause.rank,
-                              .cause_version = cause.version,
-                              .cause_kind_bytes = static_cast<uint32>(cause.kind.size()),
-                              .cause_id_bytes = static_cast<uint32>(cause.entity_id.size()),
-                              .has_command = record.command_id.has_value(),
-                              .has_correlation = record.correlation_id.has_value(),
-                              .is_erased = record.erased_at.has_value(),
-                              .has_cause = record.cause.has_value()};
-  const std::array parts{bytes_of(kind),
+  const PackedProvenance provenance{.command_id = record.command_id.value_or(pg_uuid_t{}),
+                                    .correlation_id = record.correlation_id.value_or(pg_uuid_t{}),
+                                    .erased_at = record.erased_at.value_or(0),
+                                    .cause_rank = cause.rank,
+                                    .cause_version = cause.version,
+                                    .cause_kind_bytes = static_cast<uint32>(cause.kind.size()),
+                                    .cause_id_bytes = static_cast<uint32>(cause.entity_id.size()),
+                                    .has_command = record.command_id.has_value(),
+                                    .has_correlation = record.correlation_id.has_value(),
+                                    .is_erased = record.erased_at.has_value(),
+                                    .has_cause = record.cause.has_value()};
+  const std::array parts{pg::bytes_of(kind),
                          record.entity_id,
                          std::string_view("\0", 1),
-                         bytes_of(rank),
-                         bytes_of(fixed),
+                         pg::bytes_of(rank),
+                         pg::bytes_of(fixed),
                          record.type,
                          data,
                          meta,
-                         fixed.has_provenance ? bytes_of(provenance) : std::string_view(),
+                         fixed.has_provenance ? pg::bytes_of(provenance) : std::string_view(),
                          cause.kind,
                          cause.entity_id};
   size_t size = VARHDRSZ;
@@ -100,58 +97,46 @@ Datum pack(const Record& record) {
   return PointerGetDatum(packed);
 }
 
-class Unpacker {
- public:
-  explicit Unpacker(std::string_view packed) : rest_(packed.data()) {}
+// An aligned copy of the next bytes, or null for none.
+void* copy_next(pg::ByteReader& from, size_t bytes) {
+  return bytes == 0 ? nullptr : memcpy(palloc(bytes), from.take(bytes).data(), bytes);
+}
 
-  template <class T>
-  T value() {
-    T result;
-    memcpy(&result, std::exchange(rest_, rest_ + sizeof(T)), sizeof(T));
-    return result;
-  }
-  // An aligned copy, or null for no bytes.
-  void* copy(size_t bytes) {
-    return bytes == 0 ? nullptr : memcpy(palloc(bytes), std::exchange(rest_, rest_ + bytes), bytes);
-  }
-  std::string_view text(size_t bytes) { return {static_cast<char*>(copy(bytes)), bytes}; }
-  std::string_view text_to_nul() {
-    const std::string_view with_nul = text(strlen(rest_) + 1);
-    return with_nul.substr(0, with_nul.size() - 1);
-  }
-
- private:
-  const char* rest_;
-};
+std::string_view next_text(pg::ByteReader& from, size_t bytes) {
+  return {static_cast<char*>(copy_next(from, bytes)), bytes};
+}
 
 Record unpack(std::string_view packed) {
-  Unpacker from(packed);
+  pg::ByteReader from(packed);
   Record record{};
-  record.kind = pg_ntoh32(from.value<uint32>());
-  record.entity_id = from.text_to_nul();
-  record.rank = static_cast<int64>(pg_ntoh64(from.value<uint64>()));
-  const auto fixed = from.value<Fixed>();
+  record.kind = pg_ntoh32(from.object<uint32>());
+  record.entity_id = next_text(from, from.rest().find('\0') + 1).data();
+  record.rank = static_cast<int64>(pg_ntoh64(from.object<uint64>()));
+  const auto fixed = from.object<Fixed>();
   record.position = fixed.position;
   if (fixed.has_version) record.version = fixed.version;
   if (fixed.has_time) record.recorded_at = fixed.recorded_at;
   if (fixed.has_id) record.id = fixed.id;
-  record.type = from.text(fixed.type_bytes);
-  record.data = static_cast<Jsonb*>(from.copy(fixed.data_bytes));
-  record.meta = static_cast<Jsonb*>(from.copy(fixed.meta_bytes));
+  record.type = next_text(from, fixed.type_bytes);
+  record.data = static_cast<Jsonb*>(copy_next(from, fixed.data_bytes));
+  record.meta = static_cast<Jsonb*>(copy_next(from, fixed.meta_bytes));
   if (!fixed.has_provenance) return record;
 
-  const auto provenance = from.value<Provenance>();
+  const auto provenance = from.object<PackedProvenance>();
   if (provenance.has_command) record.command_id = provenance.command_id;
   if (provenance.has_correlation) record.correlation_id = provenance.correlation_id;
   if (provenance.is_erased) record.erased_at = provenance.erased_at;
   if (provenance.has_cause) {
     record.cause = {provenance.cause_rank, provenance.cause_version,
-                    from.text(provenance.cause_kind_bytes), from.text(provenance.cause_id_bytes)};
+                    next_text(from, provenance.cause_kind_bytes),
+                    next_text(from, provenance.cause_id_bytes)};
   }
   return record;
 }
 
-uint32 kind_of(std::string_view packed) { return pg_ntoh32(Unpacker(packed).value<uint32>()); }
+uint32 kind_of(std::string_view packed) {
+  return pg_ntoh32(pg::ByteReader(packed).object<uint32>());
+}
 
 }  // namespace
 

@@ -12,7 +12,7 @@ namespace journal::importing {
 class Sorter {
  public:
   Sorter();
-  // Leaves litter in the current memory context.
+  // Leaves garbage in the current memory context.
   void add(const Record& record);
   void sort();
 

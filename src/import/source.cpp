@@ -254,8 +254,9 @@ Contents read_source(Oid source, Sorter& sorter, background::Progress& progress)
     reader.read(values, nulls);
     progress.advance();
   };
-  blaming([&] { as_reader_of(source, [&] { pg::each_row(query_of(source, types), {}, read); }); },
-          [&] { return reader.at(); });
+  with_position_in_errors(
+      [&] { as_reader_of(source, [&] { pg::each_row(query_of(source, types), {}, read); }); },
+      [&] { return reader.at(); });
   return reader.contents();
 }
 

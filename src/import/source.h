@@ -11,8 +11,8 @@ struct Contents {
   // Locked for writing, and the caller's own.
   pg::Texts kinds;
   int64 rows;
-  // It has cause_seq, so what projections appended is among its events.
-  bool has_consequences;
+  // The source has cause_seq, so what projections appended is among its events.
+  bool has_causes;
 };
 
 // Adds every row to the sorter.

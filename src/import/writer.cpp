@@ -134,9 +134,9 @@ size_t Writer::write(std::span<const Record> batch, bool has_more) {
     written = commit_.run(changes_, write::Projections::left_to_caller).size();
     check_rows_kept();
     note_late_starts();
-    hand_on(changes_.back());
+    carry_to_next_batch(changes_.back());
   };
-  blaming(write_all, [&]() -> std::optional<int64> {
+  with_position_in_errors(write_all, [&]() -> std::optional<int64> {
     if (culprit_ != nullptr) return culprit_->position;
     if (commit_.culprit() == nullptr) return std::nullopt;
     return batch[commit_.culprit() - drafts_.data()].position;
@@ -168,7 +168,7 @@ void Writer::note_late_starts() {
   store::Archive::of(kind_)->note_trimmed_before(late_starts_);
 }
 
-void Writer::hand_on(const write::Change& change) {
+void Writer::carry_to_next_batch(const write::Change& change) {
   write::Change* before = std::exchange(unfinished_, nullptr);
   if (change.unstored_row) {
     unfinished_ = pg::build_under(memory_, "journal unfinished history", [&] {

@@ -31,7 +31,7 @@ class Writer {
   Writer(catalog::Kind& kind, SeqBlock& seqs);
 
   // The records are sorted, and go on where the last batch ended. `has_more` says that the last
-  // one's history goes on in the next batch. Returns how many were new. Leaves litter in the
+  // one's history goes on in the next batch. Returns how many were new. Leaves garbage in the
   // current memory context.
   size_t write(std::span<const Record> batch, bool has_more);
 
@@ -44,7 +44,7 @@ class Writer {
   int64 seq_of(const Cause& cause);
   void check_rows_kept();
   void note_late_starts();
-  void hand_on(const write::Change& change);
+  void carry_to_next_batch(const write::Change& change);
 
   catalog::Kind& kind_;
   history::Access access_;

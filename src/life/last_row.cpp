@@ -190,9 +190,7 @@ bool succeeds(pg::Callback<void()> body) {
     });
     return true;
   }
-  ErrorData* error = pg::attempt(body);
-  if (error != nullptr && pg::is_transient(*error)) pg::raise_again(error);
-  return error == nullptr;
+  return pg::attempt_raising_transient(body) == nullptr;
 }
 
 }  // namespace journal::life

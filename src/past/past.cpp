@@ -27,9 +27,9 @@ Jsonb* changes(const Kind& kind, Jsonb* before, Jsonb* after) {
   return changed.end_object().finish();
 }
 
-class Chronicle final : public fold::Observer {
+class HistoryRows final : public fold::Observer {
  public:
-  Chronicle(Kind& kind, const pg::ResultSet& result) : kind_(kind), result_(result) {}
+  HistoryRows(Kind& kind, const pg::ResultSet& result) : kind_(kind), result_(result) {}
 
   void folded(const store::Event& event, const fold::Replayed& replayed) override {
     Jsonb* state = recovery::state_json(kind_, replayed);
@@ -64,8 +64,8 @@ Kind& kind_of_row_type(Oid type) {
 void history(std::string_view kind, pg::Value entity_id, const pg::ResultSet& result) {
   recovery::with_readable_history(kind, entity_id, [&](const history::History& history) {
     history::require_untrimmed(history.kind, history.id, history::Access(history.kind), 0);
-    Chronicle chronicle(history.kind, result);
-    recovery::replay_history(history, {}, &chronicle);
+    HistoryRows rows(history.kind, result);
+    recovery::replay_history(history, {}, &rows);
   });
 }
 

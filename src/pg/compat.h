@@ -176,12 +176,29 @@ inline WaitEventSet* make_wait_set(int capacity) {
 #endif
 }
 
-// The raw side of pg_b64_encode and pg_b64_decode.
-#if PG_VERSION_NUM >= 180000
-using Base64Byte = uint8;
+// Whether this transaction holds `weakest`, or a stronger mode, on a relation of this database. The
+// server's own CheckRelationOidLockedByMe is missing before 15.8 and 16.4.
+inline bool holds_lock(Oid relation, LOCKMODE weakest) {
+  LOCKTAG tag;
+  SET_LOCKTAG_RELATION(tag, MyDatabaseId, relation);
+#if PG_VERSION_NUM >= 170000
+  return LockHeldByMe(&tag, weakest, true);
 #else
-using Base64Byte = char;
+  for (LOCKMODE mode = weakest; mode <= AccessExclusiveLock; ++mode) {
+    if (LockHeldByMe(&tag, mode)) return true;
+  }
+  return false;
 #endif
+}
+
+// Names the sequence's file in an xl_seq_rec.
+void set_relation_file(auto& record, Relation sequence) {
+#if PG_VERSION_NUM >= 160000
+  record.locator = sequence->rd_locator;
+#else
+  record.node = sequence->rd_node;
+#endif
+}
 
 // Tree walkers take `bool (*)(Node*, void*)` from 16 on, and an unprototyped function before.
 using Walker = bool (*)(Node*, void*);

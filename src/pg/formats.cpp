@@ -38,4 +38,22 @@ char* printed_in_fixed_formats(FmgrInfo& output, Datum value) {
   return text;
 }
 
+bool has_clock_word(std::string_view text) {
+  constexpr auto clock_words =
+      std::to_array<std::string_view>({"now", "today", "tomorrow", "yesterday"});
+  // Arrays, ranges and rows drop quotes and backslashes before they read a time.
+  std::array<char, 10> word{};
+  size_t length = 0;
+  for (size_t i = 0; i <= text.size(); ++i) {
+    const char letter = i < text.size() ? static_cast<char>(text[i] | 0x20) : ' ';
+    if (letter >= 'a' && letter <= 'z') {
+      if (length < word.size()) word[length++] = letter;
+    } else if (i == text.size() || (text[i] != '"' && text[i] != '\\')) {
+      if (std::ranges::count(clock_words, std::string_view(word.data(), length)) > 0) return true;
+      length = 0;
+    }
+  }
+  return false;
+}
+
 }  // namespace journal::pg

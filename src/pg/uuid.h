@@ -1,3 +1,4 @@
+// The ids of events, commands and jobs.
 #pragma once
 
 #include "pg/postgres.h"

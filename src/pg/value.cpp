@@ -33,4 +33,11 @@ Texts texts_of(Datum array) {
   return texts;
 }
 
+Texts as_set(Texts some, Texts more) {
+  const auto names = make_array<std::string_view>(some.size() + more.size());
+  std::ranges::copy(more, std::ranges::copy(some, names.begin()).out);
+  std::ranges::sort(names);
+  return names.first(unique(names) - names.begin());
+}
+
 }  // namespace journal::pg

@@ -47,6 +47,8 @@ struct Value {
 
 std::span<const Value> elements_of(Datum array);
 Texts texts_of(Datum array);
+// The texts of both lists, sorted and each once.
+Texts as_set(Texts some, Texts more = {});
 
 template <class T>
 T from_datum(Datum datum) {

@@ -1,5 +1,5 @@
-// How far a projection that follows the writers has come. The cursor moves in the transaction that
-// runs the handler, so each event applies once. Changing it takes the projection's lock.
+// How far a projection has come that is async or being rebuilt. The cursor moves in the transaction
+// that runs the handler, so each event applies once. Changing it takes the projection's lock.
 #pragma once
 
 #include "background/wake.h"
@@ -9,7 +9,8 @@ namespace journal::projection {
 
 struct Cursor {
   int64 after_seq;
-  // Events up to here are history to the projection: its handler may not append for them.
+  // Events up to here are replayed, and not new to the projection: its handler may not append for
+  // them.
   int64 live_after;
   int32 failures = 0;
   TimestampTz retry_at = DT_NOBEGIN;

@@ -130,11 +130,8 @@ CatchUp catch_up(std::string_view name) {
   const Cursor cursor = cursor_of(*projection);
   pg::stop_deferring_triggers();
   Replay rest{.after = cursor.after_seq, .live_after = cursor.live_after};
-  ErrorData* error = pg::attempt([&] { advance(*projection, rest); });
-  if (error != nullptr) {
-    if (pg::is_transient(*error)) pg::raise_again(error);
-    stop_at_failure(*projection, cursor, rest, error);
-  }
+  ErrorData* error = pg::attempt_raising_transient([&] { advance(*projection, rest); });
+  if (error != nullptr) stop_at_failure(*projection, cursor, rest, error);
   const int64 after_seq = cursor_of(*projection).after_seq;
   return {after_seq, after_seq != cursor.after_seq, error != nullptr};
 }
@@ -145,11 +142,11 @@ bool wait_for(std::string_view name, TimestampTz deadline) {
   const int64 target = newest_event(projection.kinds, Among::committed).seq;
   MemoryContext scratch = pg::make_context("journal wait");
   for (bool first = true;; first = false) {
-    const sequence::WakeRequest ticket = sequence::WakeRequest::take();
+    const sequence::WakeRequest request = sequence::WakeRequest::take();
     if (pg::in_context(scratch, [&] { return has_reached(name, target); })) return true;
     MemoryContextReset(scratch);
     if (first) background::wake_now(task_id(name));
-    if (GetCurrentTimestamp() >= deadline || !ticket.wait_until(deadline)) return false;
+    if (GetCurrentTimestamp() >= deadline || !request.wait_until(deadline)) return false;
   }
 }
 

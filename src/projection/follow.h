@@ -1,4 +1,4 @@
-// Projections behind the writers: the worker's duty, and waiting for it.
+// Projections that follow a cursor: the worker's duty, and waiting for it.
 #pragma once
 
 #include "background/duty.h"

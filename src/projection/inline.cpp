@@ -37,7 +37,7 @@ struct detail::Queue {
 
 namespace {
 
-using detail::Audience;
+using detail::KindProjections;
 using detail::Queue;
 using detail::queues;
 
@@ -75,7 +75,7 @@ void require_snapshot_sees(const Projection& projection) {
 
 void project(Kind& kind, std::span<const Event> events, MemoryContext scratch,
              bool is_replay = false) {
-  const pg::Vector<Projection*>& projections = kind.part<Audience>().inline_ones;
+  const pg::Vector<Projection*>& projections = kind.part<KindProjections>().inline_ones;
   if (projections.empty()) return;
   if (IsolationUsesXactSnapshot()) {
     for (const Projection* projection : projections) require_snapshot_sees(*projection);
@@ -137,7 +137,7 @@ void project_stored(std::span<Kind*> kinds, SeqRange range, MemoryContext scratc
   store::MergedScan scan(kinds, range.after, range.through);
   for (const Event* event = scan.next(); event != nullptr;) {
     Kind& kind = *kinds[scan.kind_index()];
-    if (std::ranges::none_of(kind.part<Audience>().inline_ones, &Projection::takes_array)) {
+    if (std::ranges::none_of(kind.part<KindProjections>().inline_ones, &Projection::takes_array)) {
       project(kind, {event, 1}, scratch, is_replay);
       event = scan.next();
       continue;
@@ -159,17 +159,17 @@ void project_stored(std::span<Kind*> kinds, SeqRange range, MemoryContext scratc
 
 }  // namespace
 
-Audience Audience::load(const Kind& kind) {
-  Audience audience;
+KindProjections KindProjections::load(const Kind& kind) {
+  KindProjections of_kind;
   for (Projection& projection : all()) {
     if (!std::ranges::binary_search(projection.kinds, kind.name)) continue;
     if (projection.follows) {
-      audience.tasks.push_back(task_id(projection.name));
+      of_kind.tasks.push_back(task_id(projection.name));
     } else {
-      audience.inline_ones.push_back(&projection);
+      of_kind.inline_ones.push_back(&projection);
     }
   }
-  return audience;
+  return of_kind;
 }
 
 void detail::refuse_append(const Kind& kind) {
@@ -200,14 +200,14 @@ void detail::join_queue(std::span<const Event> events) {
   });
 }
 
-void detail::work_off(Kind& kind, std::span<const Event> first) {
+void detail::project_write(Kind& kind, std::span<const Event> first) {
   MemoryContext scratch = pg::make_context("journal projection");
   project(kind, first, scratch);
   project_waiting(scratch);
   MemoryContextDelete(scratch);
 }
 
-void detail::work_off_stored(pg::Texts kinds, std::span<const SeqRange> first, bool is_replay) {
+void detail::project_ranges(pg::Texts kinds, std::span<const SeqRange> first, bool is_replay) {
   MemoryContext scratch = pg::make_context("journal projection");
   pg::as_new_statement([&] {
     for (const SeqRange range : first) project_stored(lock_kinds(kinds), range, scratch, is_replay);

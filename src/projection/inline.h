@@ -1,8 +1,8 @@
 // Projections inside the writing transaction.
 //
-// A write that a handler or a trigger makes in the middle of another only joins a queue, which the
-// outermost write works off first in, first out. Otherwise a history's later event could be
-// projected before its earlier one.
+// A write that a handler or a trigger makes in the middle of another only joins a queue, whose
+// events the outermost write projects first in, first out. Otherwise a history's later event could
+// be projected before its earlier one.
 #pragma once
 
 #include "background/wake.h"
@@ -19,10 +19,11 @@ struct SeqRange {
 
 namespace detail {
 
-struct Audience {
+// The projections of one kind: those that its writers run, and the tasks that they wake.
+struct KindProjections {
   pg::Vector<Projection*> inline_ones;  // in name order
   pg::Vector<background::TaskId> tasks;
-  static Audience load(const catalog::Kind& kind);
+  static KindProjections load(const catalog::Kind& kind);
 };
 
 struct Queue;
@@ -32,15 +33,15 @@ inline pg::CallStack<Queue> queues;
 [[noreturn]] void refuse_append(const catalog::Kind& kind);
 void join_queue(std::span<const store::Event> events);
 Queue* make_queue(size_t first_events);
-void work_off(catalog::Kind& kind, std::span<const store::Event> first);
-void work_off_stored(pg::Texts kinds, std::span<const SeqRange> first, bool is_replay);
+void project_write(catalog::Kind& kind, std::span<const store::Event> first);
+void project_ranges(pg::Texts kinds, std::span<const SeqRange> first, bool is_replay);
 
 // Returns whether the kind has inline projections.
 inline bool announce_write(catalog::Kind& kind) {
   if (replaying() != nullptr) refuse_append(kind);
-  const Audience& audience = kind.part<Audience>();
-  for (const background::TaskId task : audience.tasks) background::wake_at_commit(task);
-  return !audience.inline_ones.empty();
+  const KindProjections& of_kind = kind.part<KindProjections>();
+  for (const background::TaskId task : of_kind.tasks) background::wake_at_commit(task);
+  return !of_kind.inline_ones.empty();
 }
 
 }  // namespace detail
@@ -56,7 +57,7 @@ void store_and_project(catalog::Kind& kind, std::span<const store::Event> events
   }
   detail::queues.run(*detail::make_queue(events.size()), [&] {
     store();
-    detail::work_off(kind, events);
+    detail::project_write(kind, events);
   });
 }
 
@@ -75,7 +76,7 @@ void store_many_and_project(pg::Texts kinds, size_t count, Store&& store, bool i
     return;
   }
   detail::queues.run(*detail::make_queue(count),
-                     [&] { detail::work_off_stored(projected, store(), is_replay); });
+                     [&] { detail::project_ranges(projected, store(), is_replay); });
 }
 
 // Whether events are stored that are not projected yet.

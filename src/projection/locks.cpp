@@ -29,7 +29,7 @@ bool acquire(std::string_view name, bool past_commit, bool only_if_free) {
 }
 
 // Waits for their transactions and not for a lock, so nobody queues behind it.
-void outwait_open_writers(std::span<catalog::Kind* const> kinds) {
+void wait_for_open_writers(std::span<catalog::Kind* const> kinds) {
   for (const catalog::Kind* kind : kinds) {
     LOCKTAG table;
     SET_LOCKTAG_RELATION(table, MyDatabaseId, kind->events.oid);
@@ -67,7 +67,7 @@ bool WriterHold::try_to_take(pg::Texts names) {
   };
 
   if (has_tried_) {
-    ErrorData* error = waiting_at_most(max_patience_ms, [&] { outwait_open_writers(kinds); });
+    ErrorData* error = waiting_at_most(max_patience_ms, [&] { wait_for_open_writers(kinds); });
     if (error != nullptr && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) pg::raise_again(error);
     if (error != nullptr) return false;
   }

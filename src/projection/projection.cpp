@@ -49,22 +49,22 @@ Projection from_row(const pg::Row& row) {
           .takes_array = row.get<bool>(11)};
 }
 
-const char* place_of(const Event& event) {
+const char* describe(const Event& event) {
   return psprintf("version " INT64_FORMAT " of %s %s", event.version(), pg::clip(event.kind()),
                   pg::clip(event.entity_id()));
 }
 
-const char* place_of(std::span<const Datum> array) {
-  const char* first = place_of(fields_of(array[0]));
+const char* describe(std::span<const Datum> array) {
+  const char* first = describe(fields_of(array[0]));
   if (array.size() == 1) return first;
   return psprintf("%zu events from %s to %s", array.size(), first,
-                  place_of(fields_of(array.back())));
+                  describe(fields_of(array.back())));
 }
 
-void describe(void* argument) {
+void add_error_context(void* argument) {
   const auto& call = *static_cast<HandlerCall*>(argument);
   errcontext("%s, at %s", call.projection.label,
-             call.event != nullptr ? place_of(*call.event) : place_of(call.array));
+             call.event != nullptr ? describe(*call.event) : describe(call.array));
 }
 
 void run_handler(HandlerCall call, catalog::Handler& handler,
@@ -73,7 +73,7 @@ void run_handler(HandlerCall call, catalog::Handler& handler,
   // No one event of an array is the cause of what its handler appends.
   store::with_provenance(
       call.event != nullptr ? store::caused_by(*call.event) : store::Provenance{}, [&] {
-        ErrorContextCallback context{error_context_stack, describe, &call};
+        ErrorContextCallback context{error_context_stack, add_error_context, &call};
         error_context_stack = &context;
         handler_calls.run(call, [&] { pg::as_new_statement([&] { handler.call(arguments); }); });
         error_context_stack = context.previous;
@@ -84,13 +84,13 @@ void run_handler(HandlerCall call, catalog::Handler& handler,
 
 void Projection::handle(const Event& event, Datum argument, bool is_replay) {
   if (tracing) {
-    trace("%s takes %s", label, place_of(event));
+    trace("%s takes %s", label, describe(event));
   }
   run_handler({*this, is_replay, &event}, handler, {argument});
 }
 
 void Projection::handle_array(std::span<const Datum> events, bool is_replay) {
-  if (tracing) trace("%s takes %s", label, place_of(events));
+  if (tracing) trace("%s takes %s", label, describe(events));
   run_handler({*this, is_replay, nullptr, events}, handler, {array_of(events)});
 }
 
@@ -113,9 +113,8 @@ bool names_array_handler(std::string_view name) {
   };
   // A name that cannot be looked up is left to the check of a plain handler, which says why.
   bool is_array = false;
-  ErrorData* error = pg::attempt(
+  pg::attempt_raising_transient(
       [&] { is_array = !exists(handler_signature()) && exists(array_handler_signature()); });
-  if (error != nullptr && pg::is_transient(*error)) pg::raise_again(error);
   return is_array;
 }
 

@@ -29,7 +29,7 @@ Projection& resettable(const char* name) {
   return projection;
 }
 
-void leave_the_writers(const char* name) {
+void switch_to_cursor(const char* name) {
   const Projection& projection = resettable(name);
   background::wake_at_commit(task_id(name));
   if (projection.follows) return;
@@ -55,7 +55,7 @@ void reset(Projection& projection) {
 }
 
 // Until the cursor is at `goal` or at the horizon.
-void catch_up(pg::Batches& batches, const char* name, int64 goal, Progress& progress) {
+void advance_to(pg::Batches& batches, const char* name, int64 goal, Progress& progress) {
   for (bool done = false; !done;) {
     batches.run([&] {
       Projection& projection = owned(name);
@@ -66,10 +66,10 @@ void catch_up(pg::Batches& batches, const char* name, int64 goal, Progress& prog
   }
 }
 
-void rejoin_the_writers(pg::Batches& batches, const char* name, Progress& progress) {
+void switch_to_inline(pg::Batches& batches, const char* name, Progress& progress) {
   WriterHold hold;
   for (bool done = false; !done;) {
-    catch_up(batches, name, PG_INT64_MAX, progress);
+    advance_to(batches, name, PG_INT64_MAX, progress);
     batches.run([&] {
       if (!hold.try_to_take(owned(name).kinds)) return;
       hold = {};
@@ -115,7 +115,7 @@ void rebuild(pg::Batches& batches, const char* name) {
     batches.run([&] {
       resettable(name);
       lock_projection_for_session(name);
-      leave_the_writers(name);
+      switch_to_cursor(name);
     });
 
     progress.begin("resetting");
@@ -129,10 +129,10 @@ void rebuild(pg::Batches& batches, const char* name) {
       goal = newest_event(projection.kinds, Among::committed).seq;
       progress.begin("replaying", count_events(projection, 0));
     });
-    catch_up(batches, name, goal, progress);
+    advance_to(batches, name, goal, progress);
 
     progress.begin("catching up");
-    if (!is_async) rejoin_the_writers(batches, name, progress);
+    if (!is_async) switch_to_inline(batches, name, progress);
     batches.run([&] {
       unlock_projection_for_session(name);
       background::wake_at_commit(task_id(name));

@@ -17,8 +17,7 @@ void Replay::handle_array(Projection& projection, std::span<const Datum> events)
   const auto handle_all = [&] { projection.handle_array(events, is_replay); };
   if (events.size() == 1) {
     handle_all();
-  } else if (ErrorData* error = pg::attempt(handle_all)) {
-    if (pg::is_transient(*error)) pg::raise_again(error);
+  } else if (ErrorData* error = pg::attempt_raising_transient(handle_all)) {
     for (const Datum& event : events) handle_array(projection, {&event, 1});
     ereport(LOG, (errmsg("journal: %s failed on an array, but on none of its events alone: %s",
                          projection.label, error->message)));

@@ -14,14 +14,6 @@ using catalog::Kind;
 using history::History;
 using history::Row;
 
-// The error of a `body` that only reads. A cancel, or the like, is raised.
-template <class Body>
-ErrorData* failure_of(Body&& body) {
-  ErrorData* error = pg::attempt(body);
-  if (error != nullptr && pg::is_transient(*error)) pg::raise_again(error);
-  return error;
-}
-
 store::Head newest_of(Kind& kind, const catalog::EntityId& id) {
   return store::Events(kind).head(id, 0, GetActiveSnapshot(), [](auto&&...) {});
 }
@@ -45,7 +37,7 @@ void list_unadopted(Kind& kind, Adopting scope, background::Progress& progress, 
           if (row_agrees(kind, swept.row, *swept.replayed)) return;
         } else if (swept.row == nullptr) {
           // An earlier table may have had another key. No row of this one can have such an id.
-          if (failure_of([&] { kind.key.parse_stored(swept.id); })) return;
+          if (pg::attempt_raising_transient([&] { kind.key.parse_stored(swept.id); })) return;
         } else if (scope == Adopting::sound_histories) {
           if (newest_of(kind, catalog::EntityId::stored(swept.id)).version == 0) return;
         }
@@ -86,7 +78,7 @@ void Adopter::adopt_if_different(const History& locked) {
   } else {
     bool agrees = false;
     PushActiveSnapshot(GetLatestSnapshot());
-    const ErrorData* error = failure_of(
+    const ErrorData* error = pg::attempt_raising_transient(
         [&] { agrees = row_agrees(kind_, row_of(locked), fold::replay(kind_, locked.id)); });
     PopActiveSnapshot();
     if (error != nullptr && scope_ == Adopting::everything) damage = name_of_damage(*error);

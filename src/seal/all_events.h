@@ -1,3 +1,4 @@
+// Reading the events of all kinds under one snapshot.
 #pragma once
 
 #include "store/merge.h"

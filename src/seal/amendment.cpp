@@ -1,5 +1,6 @@
 #include "seal/amendment.h"
 
+#include "pg/transaction.h"
 #include "seal/definition.h"
 #include "store/events.h"
 
@@ -39,17 +40,17 @@ bool Amendment::load_block(int64 seq) {
 
 // The event's entry is computed from what is stored now. If that was tampered with, the change
 // keeps a hash that does not fit the tree, so an erasure hides no forgery.
-std::optional<Amendment::Sealed> Amendment::retire(const Event& stored) {
+std::optional<Amendment::Sealed> Amendment::note_change(const Event& stored) {
   static pg::Query destroy_salts(
       "UPDATE journal_private.seal_changes SET salts = NULL WHERE leaf = $1");
-  constexpr size_t max_retired = 64 * block_leaves;
-  if (retired_.size() >= max_retired) flush();
+  constexpr size_t max_changed = 64 * block_leaves;
+  if (changed_.size() >= max_changed) flush();
   if (!load_block(stored.seq())) return std::nullopt;
   const std::optional<size_t> place = block_->find(stored.seq());
   if (!place) return std::nullopt;
   const auto rewrite = std::exchange(rewrites_[*place], std::nullopt);
   if (rewrite) destroy_salts.run({rewrite->first}, Sees::latest_for_write);
-  pg::in_context(memory_, [&] { retired_.push_back({block_->number, *place}); });
+  pg::in_context(memory_, [&] { changed_.push_back({block_->number, *place}); });
   const Salts salts = rewrite ? rewrite->second : block_->salts_of(*place);
   return Sealed{salts, EventHasher().entry(stored, salts)};
 }
@@ -57,7 +58,7 @@ std::optional<Amendment::Sealed> Amendment::retire(const Event& stored) {
 void Amendment::before_rewrite(const Event& stored, const Event& rewritten) {
   if (!is_sealed_) return;
   pg::in_context(scratch_, [&] {
-    const std::optional<Sealed> old = retire(stored);
+    const std::optional<Sealed> old = note_change(stored);
     if (!old) return;
     Salts salts;
     if (!pg_strong_random(&salts, sizeof(salts))) elog(ERROR, "could not generate salts");
@@ -67,7 +68,7 @@ void Amendment::before_rewrite(const Event& stored, const Event& rewritten) {
     if (under_old_salts.data == old->entry.data) salts.data = old->salts.data;
     if (under_old_salts.meta == old->entry.meta) salts.meta = old->salts.meta;
     const Change change{audit_id_, {{old->entry, hasher.entry(rewritten, salts)}}};
-    rewrites_[retired_.back().place] = {store(change, &salts), salts};
+    rewrites_[changed_.back().place] = {store(change, &salts), salts};
   });
   MemoryContextReset(scratch_);
 }
@@ -75,8 +76,8 @@ void Amendment::before_rewrite(const Event& stored, const Event& rewritten) {
 void Amendment::before_removal(const Event& stored) {
   if (!is_sealed_) return;
   pg::in_context(scratch_, [&] {
-    if (const std::optional<Sealed> old = retire(stored)) {
-      retired_.back().removal = {stored.seq(), old->entry.leaf()};
+    if (const std::optional<Sealed> old = note_change(stored)) {
+      changed_.back().removal = {stored.seq(), old->entry.leaf()};
     }
   });
   MemoryContextReset(scratch_);
@@ -84,15 +85,14 @@ void Amendment::before_removal(const Event& stored) {
 
 void Amendment::before_removal_of(const catalog::EntityId* id) {
   if (!is_sealed_) return;
-  CommandCounterIncrement();
-  PushActiveSnapshot(GetLatestSnapshot());
-  const store::Events events(kind_);
-  (id != nullptr ? events.history(*id) : events.range(PG_INT64_MIN, PG_INT64_MAX))
-      .each([&](const Event& event) {
-        before_removal(event);
-        return true;
-      });
-  PopActiveSnapshot();
+  pg::with_latest_snapshot([&] {
+    const store::Events events(kind_);
+    (id != nullptr ? events.history(*id) : events.range(PG_INT64_MIN, PG_INT64_MAX))
+        .each([&](const Event& event) {
+          before_removal(event);
+          return true;
+        });
+  });
 }
 
 // The change takes the next free leaf, and the sealer hashes it before anything else.
@@ -112,15 +112,16 @@ int64 Amendment::store(const Change& change, const Salts* salts) const {
 
 // Each block is written once for all its events.
 void Amendment::flush() {
-  std::ranges::sort(retired_, {},
-                    [](const Retired& one) { return std::pair(one.block, one.place); });
+  std::ranges::sort(changed_, {},
+                    [](const ChangedEvent& one) { return std::pair(one.block, one.place); });
   MemoryContext memory = pg::make_context("journal seal");
-  for (const Retired* next = retired_.begin(); next != retired_.end(); MemoryContextReset(memory)) {
+  for (const ChangedEvent* next = changed_.begin(); next != changed_.end();
+       MemoryContextReset(memory)) {
     pg::in_context(memory, [&] {
       const int64 block = next->block;
       pg::Vector<size_t> places;
       pg::Vector<Change::Removal> removals;
-      for (; next != retired_.end() && next->block == block; ++next) {
+      for (; next != changed_.end() && next->block == block; ++next) {
         places.push_back(next->place);
         if (next->removal) removals.push_back(*next->removal);
       }
@@ -129,7 +130,7 @@ void Amendment::flush() {
     });
   }
   MemoryContextDelete(memory);
-  retired_.clear();
+  changed_.clear();
 }
 
 void Amendment::finish(const audit::Entry& entry) {

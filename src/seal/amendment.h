@@ -38,14 +38,14 @@ class Amendment {
     EventEntry entry;
   };
   // An event whose seed is still to be destroyed.
-  struct Retired {
+  struct ChangedEvent {
     int64 block;
     size_t place;
     std::optional<Change::Removal> removal;
   };
 
   bool load_block(int64 seq);
-  std::optional<Sealed> retire(const store::Event& stored);
+  std::optional<Sealed> note_change(const store::Event& stored);
   int64 store(const Change& change, const Salts* salts) const;
   void flush();
 
@@ -59,7 +59,7 @@ class Amendment {
   uint64 saves_seen_ = 0;
   // For each of that block's events, the leaf of its newest rewrite, which has its salts.
   std::span<std::optional<std::pair<int64, Salts>>> rewrites_;
-  pg::Vector<Retired> retired_;
+  pg::Vector<ChangedEvent> changed_;
 };
 
 }  // namespace journal::seal

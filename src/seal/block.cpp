@@ -15,12 +15,13 @@ std::optional<Block> block_in(const pg::Rows& rows) {
   Block block{.number = row.get<int64>(0),
               .after_seq = row.get<int64>(1),
               .leaves = std::clamp<int32>(row.get<int32>(2), 0, block_leaves),
-              .hash = Reader(row.get<Bytes>(3)).array<sizeof(Hash)>(),
+              .hash = ByteReader(row.get<Bytes>(3)).object<Hash>(),
               .checksums = Checksums(row.get<Bytes>(5)),
               .frontier = row.get<Bytes>(6),
               .seeds = row.get<Bytes>(7)};
   // Whatever the row holds, the result ascends and fits the block.
-  for (Reader steps(row.get<Bytes>(4)); !steps.at_end() && std::ssize(block.seqs) < block.leaves;) {
+  for (ByteReader steps(row.get<Bytes>(4));
+       !steps.at_end() && std::ssize(block.seqs) < block.leaves;) {
     const auto seq = static_cast<int64>(block.last_seq() + steps.varint());
     if (seq <= block.last_seq()) break;
     block.seqs.push_back(seq);
@@ -41,7 +42,8 @@ std::span<StoredChange> changes_in(const pg::Rows& rows) {
 }  // namespace
 
 Checksums::Checksums(Bytes stored) : bytes_(stored.size()) {
-  for (Reader reader(stored); !reader.at_end();) sums_.push_back({reader.sized(), reader.varint()});
+  for (ByteReader reader(stored); !reader.at_end();)
+    sums_.push_back({read_string(reader), reader.varint()});
 }
 
 void Checksums::make_room_for(Bytes kind) {
@@ -56,12 +58,12 @@ void Checksums::add(Bytes kind, const Hash& leaf) {
   Sum* sum = std::ranges::find(sums_, kind, &Sum::kind);
   if (sum == sums_.end()) sum = std::ranges::find(sums_, Bytes(), &Sum::kind);
   if (sum == sums_.end()) sum = &sums_.push_back({"", 0});
-  sum->value ^= Reader(bytes_of(leaf)).number(4);
+  sum->value ^= ByteReader(bytes_of(leaf)).big_endian<4>();
 }
 
 Bytes Checksums::stored() const {
-  Writer writer;
-  for (const Sum& sum : sums_) writer.sized(sum.kind).varint(sum.value);
+  ByteWriter writer;
+  for (const Sum& sum : sums_) write_string(writer, sum.kind).varint(sum.value);
   return writer.bytes();
 }
 
@@ -102,7 +104,7 @@ void Block::save() const {
     INSERT INTO journal_private.seal_blocks VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
     ON CONFLICT (number) DO UPDATE SET (leaves, hash, seqs, checksums, frontier) = ($3, $4, $5, $6, $7))");
   ++saves;
-  Writer steps;
+  ByteWriter steps;
   uint64 previous = after_seq;
   for (const int64 seq : seqs) steps.varint(seq - std::exchange(previous, seq));
   upsert.run({number, after_seq, leaves, bytea_of(bytes_of(hash)), bytea_of(steps.bytes()),

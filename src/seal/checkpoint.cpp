@@ -3,10 +3,6 @@
 #include "common/error.h"
 #include "seal/definition.h"
 
-extern "C" {
-#include <common/base64.h>
-}
-
 namespace journal::seal {
 namespace {
 
@@ -25,15 +21,6 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
-// The server's base64 functions take char or uint8, depending on its version.
-struct AnyBytes {
-  char* bytes;
-  operator char*() const { return bytes; }  // NOLINT(google-explicit-constructor)
-  operator uint8*() const {                 // NOLINT(google-explicit-constructor)
-    return reinterpret_cast<uint8*>(bytes);
-  }
-};
-
 }  // namespace
 
 Checkpoint Checkpoint::parse(std::string_view text) {
@@ -46,9 +33,8 @@ Checkpoint Checkpoint::parse(std::string_view text) {
   if (checkpoint.size < 0 || size != psprintf(INT64_FORMAT, checkpoint.size)) {
     refuse(psprintf("has the size \"%s\", which is no number", pg::clip(size)));
   }
-  const int decoded = pg_b64_decode(root.data(), static_cast<int>(root.size()),
-                                    AnyBytes{checkpoint.root.data()}, sizeof(Hash));
-  if (decoded < 0 || root != base64(bytes_of(checkpoint.root))) {
+  checkpoint.root = ByteReader(pg::from_base64(root).value_or("")).object<Hash>();
+  if (root != pg::to_base64(bytes_of(checkpoint.root))) {
     refuse(psprintf("has the root \"%s\", which is not 32 bytes in base64", pg::clip(root)));
   }
   if (theirs != ours) {
@@ -59,15 +45,7 @@ Checkpoint Checkpoint::parse(std::string_view text) {
 
 const char* Checkpoint::text() const {
   return psprintf("%s\n" INT64_FORMAT "\n%s\n", pg::c_string(origin()), size,
-                  base64(bytes_of(root)).data());
-}
-
-std::string_view base64(Bytes bytes) {
-  const auto size = static_cast<int>(bytes.size());
-  const auto text = pg::make_array<char>(pg_b64_enc_len(size) + 1);
-  const int length = pg_b64_encode(AnyBytes{const_cast<char*>(bytes.data())}, size, text.data(),
-                                   pg_b64_enc_len(size));
-  return {text.data(), static_cast<size_t>(length)};
+                  pg::to_base64(bytes_of(root)).data());
 }
 
 }  // namespace journal::seal

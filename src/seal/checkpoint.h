@@ -15,6 +15,4 @@ struct Checkpoint {
   const char* text() const;
 };
 
-std::string_view base64(Bytes bytes);
-
 }  // namespace journal::seal

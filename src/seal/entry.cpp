@@ -16,27 +16,22 @@ constexpr char rewrite_tag = 'W';
 constexpr char removal_tag = 'R';
 
 // Every value starts with a byte that says whether it is there.
-void add_value(Writer& writer, Oid type, Datum value, bool is_null) {
+void add_value(ByteWriter& writer, Oid type, Datum value, bool is_null) {
   constexpr uint64 unix_epoch = (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
   writer.byte(is_null ? 0 : 1);
   if (is_null) return;
   if (type == TEXTOID) {
-    writer.sized(in_utf8(pg::view(value)));
+    write_string(writer, in_utf8(pg::view(value)));
   } else if (type == UUIDOID) {
-    writer.raw(bytes_of(*DatumGetUUIDP(value)));
+    writer.add(bytes_of(*DatumGetUUIDP(value)));
   } else {
-    writer.number(DatumGetUInt64(value) + (type == TIMESTAMPTZOID ? unix_epoch : 0));
+    writer.big_endian<8>(DatumGetUInt64(value) + (type == TIMESTAMPTZOID ? unix_epoch : 0));
   }
 }
 
-void add_field(Writer& writer, const Event& event, Field field) {
+void add_field(ByteWriter& writer, const Event& event, Field field) {
   add_value(writer, store::field_types[static_cast<size_t>(field)], event[field],
             event.is_null(field));
-}
-
-template <class Plain>
-Plain take(Reader& reader) {
-  return std::bit_cast<Plain>(reader.array<sizeof(Plain)>());
 }
 
 }  // namespace
@@ -54,33 +49,33 @@ Bytes in_utf8(std::string_view text) {
       static_cast<int>(text.size()), reinterpret_cast<uint8*>(converted.data()),
       static_cast<int>(converted.size()), true));
   if (text.empty()) return converted.data();
-  return Writer().raw(converted.data()).byte('\xFF').raw(text).bytes();
+  return ByteWriter().add(converted.data()).byte(0xFF).add(text).bytes();
 }
 
 Salts Salts::from_seed(Bytes seed) { return std::bit_cast<Salts>(pg::sha256(seed)); }
 
-Salts Salts::from_stored(Bytes stored) {
-  Reader reader(stored);
-  return take<Salts>(reader);
-}
+Salts Salts::from_stored(Bytes stored) { return ByteReader(stored).object<Salts>(); }
 
 Hash EventHasher::salted(const Event& event, Field payload, Printed& last) {
   if (event.is_null(payload)) return pg::sha256(writer_.bytes());
   const Datum value = pg::detoasted(event[payload]);
   if (const Bytes stored = pg::view(value); stored != last.stored.bytes()) {
-    add_json_text(last.text.clear(), DatumGetJsonbP(value));
-    last.stored.clear().raw(stored);
+    add_json_text(last.text.truncate(0), DatumGetJsonbP(value));
+    last.stored.truncate(0).add(stored);
   }
-  return pg::sha256(writer_.raw(in_utf8(last.text.bytes())).bytes());
+  return pg::sha256(writer_.add(in_utf8(last.text.bytes())).bytes());
 }
 
 EventEntry EventHasher::entry(const Event& event, const Salts& salts) {
   EventEntry entry{.tag = event_tag};
-  writer_.clear().number(event.seq()).bytes().copy(entry.seq_bytes.data(), entry.seq_bytes.size());
-  add_field(writer_.clear(), event, Field::erased_at);
+  writer_.truncate(0)
+      .big_endian<8>(event.seq())
+      .bytes()
+      .copy(entry.seq_bytes.data(), entry.seq_bytes.size());
+  add_field(writer_.truncate(0), event, Field::erased_at);
   writer_.bytes().copy(entry.erased_at.data(), entry.erased_at.size());
 
-  writer_.clear();
+  writer_.truncate(0);
   for (const Field field :
        {Field::id, Field::kind, Field::entity_id, Field::version, Field::recorded_at,
         Field::command_id, Field::correlation_id, Field::cause_seq}) {
@@ -89,15 +84,15 @@ EventEntry EventHasher::entry(const Event& event, const Salts& salts) {
   entry.header = pg::sha256(writer_.bytes());
 
   // The type goes with the data, because an erasure that upcasts changes both.
-  add_field(writer_.clear().raw(bytes_of(salts.data)), event, Field::type);
+  add_field(writer_.truncate(0).add(bytes_of(salts.data)), event, Field::type);
   entry.data = salted(event, Field::data, data_);
-  writer_.clear().raw(bytes_of(salts.meta));
+  writer_.truncate(0).add(bytes_of(salts.meta));
   entry.meta = salted(event, Field::meta, meta_);
   return entry;
 }
 
 Hash audit_leaf(const pg::Row& row) {
-  Writer writer;
+  ByteWriter writer;
   writer.byte(audit_tag);
   int column = 0;
   for (const Oid type : {UUIDOID, TIMESTAMPTZOID, TEXTOID, TEXTOID, TEXTOID, TEXTOID, TEXTOID}) {
@@ -108,30 +103,30 @@ Hash audit_leaf(const pg::Row& row) {
 }
 
 Bytes Change::entry() const {
-  Writer writer;
-  writer.byte(rewrite ? rewrite_tag : removal_tag).raw(bytes_of(audit_id));
-  if (rewrite) return writer.raw(rewrite->before.bytes()).raw(rewrite->after.bytes()).bytes();
-  writer.sized(kind);
+  ByteWriter writer;
+  writer.byte(rewrite ? rewrite_tag : removal_tag).add(bytes_of(audit_id));
+  if (rewrite) return writer.add(rewrite->before.bytes()).add(rewrite->after.bytes()).bytes();
+  write_string(writer, kind);
   uint64 previous = 0;
   for (const Removal& removal : removals) {
-    writer.varint(removal.seq - std::exchange(previous, removal.seq)).raw(bytes_of(removal.leaf));
+    writer.varint(removal.seq - std::exchange(previous, removal.seq)).add(bytes_of(removal.leaf));
   }
   return writer.bytes();
 }
 
 std::optional<Change> Change::parse(Bytes entry) {
-  Reader reader(entry);
-  const char tag = reader.byte();
-  Change change{take<pg_uuid_t>(reader)};
+  ByteReader reader(entry);
+  const uint8 tag = reader.byte();
+  Change change{reader.object<pg_uuid_t>()};
   if (tag == rewrite_tag) {
-    change.rewrite = take<Rewrite>(reader);
+    change.rewrite = reader.object<Rewrite>();
   } else if (tag == removal_tag) {
-    change.kind = reader.sized();
+    change.kind = read_string(reader);
     pg::Vector<Removal> removals;
     uint64 seq = 0;
     do {
       seq += reader.varint();
-      removals.push_back({static_cast<int64>(seq), take<Hash>(reader)});
+      removals.push_back({static_cast<int64>(seq), reader.object<Hash>()});
     } while (!reader.at_end());
     change.removals = removals;
   } else {

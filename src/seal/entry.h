@@ -18,7 +18,7 @@ struct Salts {
   // A block stores one seed for each event. Neither salt tells anything about the other.
   static Salts from_seed(Bytes seed);
   static Salts from_stored(Bytes stored);
-  Bytes stored() const { return {reinterpret_cast<const char*>(this), sizeof(Salts)}; }
+  Bytes stored() const { return bytes_of(*this); }
 };
 
 // It holds only hashes of what can be erased, so it may be kept after the salts are destroyed.
@@ -30,8 +30,8 @@ struct EventEntry {
   Hash data;
   Hash meta;
 
-  int64 seq() const { return static_cast<int64>(Reader(bytes_of(seq_bytes)).number()); }
-  Bytes bytes() const { return {reinterpret_cast<const char*>(this), sizeof(EventEntry)}; }
+  int64 seq() const { return static_cast<int64>(ByteReader(bytes_of(seq_bytes)).big_endian<8>()); }
+  Bytes bytes() const { return bytes_of(*this); }
   Hash leaf() const { return leaf_hash(bytes()); }
 };
 static_assert(sizeof(EventEntry) == 114);
@@ -44,12 +44,12 @@ class EventHasher {
  private:
   // The last payload and its text. The events of one write share their meta.
   struct Printed {
-    Writer stored;
-    Writer text;
+    ByteWriter stored;
+    ByteWriter text;
   };
   Hash salted(const store::Event& event, store::Field payload, Printed& last);
 
-  Writer writer_;
+  ByteWriter writer_;
   Printed data_;
   Printed meta_;
 };

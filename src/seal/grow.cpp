@@ -16,9 +16,9 @@ namespace {
 using pg::Sees;
 
 // The tree must be locked.
-class Growth {
+class Sealer {
  public:
-  explicit Growth(TimestampTz deadline) : deadline_(deadline) {
+  explicit Sealer(TimestampTz deadline) : deadline_(deadline) {
     pg::in_context(block_memory_, [&] {
       const std::optional<Block> last = Block::last();
       block_ = last ? *last : Block::empty(0, PG_INT64_MIN);
@@ -138,7 +138,7 @@ background::Due keep_sealing(std::string_view /*task*/) {
   background::transact([&] {
     ErrorData* error = pg::attempt([&] {
       with_locked_tree(
-          [&](Kinds kinds) { is_done = Growth(background::due_in(batch_ms)).run(kinds); });
+          [&](Kinds kinds) { is_done = Sealer(background::due_in(batch_ms)).run(kinds); });
     });
     // A migration or an erasure is under way.
     if (error != nullptr && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) pg::raise_again(error);
@@ -159,9 +159,9 @@ const char* seal() {
   }
   Checkpoint checkpoint{};
   with_locked_tree([&](Kinds kinds) {
-    Growth growth(DT_NOEND);
-    growth.run(kinds);
-    checkpoint = growth.checkpoint();
+    Sealer sealer(DT_NOEND);
+    sealer.run(kinds);
+    checkpoint = sealer.checkpoint();
   });
   // A crash that took back a leaf would fork the tree from a checkpoint that has left. So whatever
   // synchronous_commit says, this transaction is flushed, and with it all that it has read.
@@ -176,7 +176,7 @@ background::Duty duty() {
           .process = background::Process::supervisor,
           .tasks = tasks,
           .run = keep_sealing,
-          .runs_jobs = true};
+          .needs_activation = true};
 }
 
 }  // namespace journal::seal

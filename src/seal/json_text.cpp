@@ -9,33 +9,33 @@ extern "C" {
 namespace journal::seal {
 namespace {
 
-void add_string(Writer& writer, std::string_view text) {
+void add_string(ByteWriter& writer, std::string_view text) {
   const auto is_special = [](unsigned char byte) {
     return byte < ' ' || byte == '"' || byte == '\\';
   };
   if (std::ranges::none_of(text, is_special)) {
-    writer.byte('"').raw(text).byte('"');
+    writer.byte('"').add(text).byte('"');
     return;
   }
   StringInfo escaped = makeStringInfo();
   escape_json(escaped, pg::c_string(text));
-  writer.raw({escaped->data, static_cast<size_t>(escaped->len)});
+  writer.add({escaped->data, static_cast<size_t>(escaped->len)});
 }
 
-void add_scalar(Writer& writer, const JsonbValue& value) {
+void add_scalar(ByteWriter& writer, const JsonbValue& value) {
   if (value.type == jbvString) {
     add_string(writer, pg::view(value));
   } else if (value.type == jbvNumeric) {
-    writer.raw(
+    writer.add(
         DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value.val.numeric))));
   } else {
-    writer.raw(value.type == jbvNull ? "null" : value.val.boolean ? "true" : "false");
+    writer.add(value.type == jbvNull ? "null" : value.val.boolean ? "true" : "false");
   }
 }
 
 }  // namespace
 
-void add_json_text(Writer& writer, Jsonb* json) {
+void add_json_text(ByteWriter& writer, Jsonb* json) {
   const bool is_scalar = JB_ROOT_IS_SCALAR(json);
   JsonbIterator* iterator = JsonbIteratorInit(&json->root);
   JsonbValue value;
@@ -43,11 +43,11 @@ void add_json_text(Writer& writer, Jsonb* json) {
   while (const JsonbIteratorToken token = JsonbIteratorNext(&iterator, &value, false)) {
     const bool opens = token == WJB_BEGIN_OBJECT || token == WJB_BEGIN_ARRAY;
     const bool closes = token == WJB_END_OBJECT || token == WJB_END_ARRAY;
-    if (needs_comma && !closes) writer.raw(", ");
+    if (needs_comma && !closes) writer.add(", ");
     needs_comma = !opens && token != WJB_KEY;
     if (!opens && !closes) {
       add_scalar(writer, value);
-      if (token == WJB_KEY) writer.raw(": ");
+      if (token == WJB_KEY) writer.add(": ");
     } else if (token == WJB_BEGIN_OBJECT || token == WJB_END_OBJECT) {
       writer.byte(opens ? '{' : '}');
     } else if (!is_scalar) {

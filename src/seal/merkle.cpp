@@ -23,8 +23,8 @@ Hash leaf_hash(Bytes entry) {
 }
 
 Frontier::Frontier(uint64 size, Bytes stored) : size_(size) {
-  Reader reader(stored);
-  for (int i = 0; i < std::popcount(size); ++i) subtrees_[i] = reader.array<sizeof(Hash)>();
+  ByteReader reader(stored);
+  for (int i = 0; i < std::popcount(size); ++i) subtrees_[i] = reader.object<Hash>();
 }
 
 Hash Frontier::add(Hash hash, uint64 wanted) {

@@ -51,8 +51,8 @@ class Prover {
     if (number + 1 < std::ssize(blocks) && checkpoint_.size % block_leaves != 0) {
       blocks.back() = root_of(leaves_of(std::ssize(blocks) - 1));
     }
-    const Hash leaf =
-        leaf_hash(Writer().raw(prefix_).raw(EventHasher().entry(event_, salts_).bytes()).bytes());
+    const Hash leaf = leaf_hash(
+        ByteWriter().add(prefix_).add(EventHasher().entry(event_, salts_).bytes()).bytes());
     if (leaves[index_ % block_leaves] != leaf || root_of(blocks) != checkpoint_.root) {
       refuse_mismatch(seq_);
     }
@@ -62,11 +62,11 @@ class Prover {
 
     pg::JsonBuilder proof;
     proof.object().member("index", index_).member("size", checkpoint_.size);
-    proof.member("leaf", base64(bytes_of(leaf))).key("path").array();
-    for (const Hash& hash : path) proof.value(base64(bytes_of(hash)));
-    proof.end_array().member("event", as_hashed(event_)).member("prefix", base64(prefix_));
-    proof.member("data_salt", base64(bytes_of(salts_.data)));
-    return proof.member("meta_salt", base64(bytes_of(salts_.meta))).end_object().finish();
+    proof.member("leaf", pg::to_base64(bytes_of(leaf))).key("path").array();
+    for (const Hash& hash : path) proof.value(pg::to_base64(bytes_of(hash)));
+    proof.end_array().member("event", as_hashed(event_)).member("prefix", pg::to_base64(prefix_));
+    proof.member("data_salt", pg::to_base64(bytes_of(salts_.data)));
+    return proof.member("meta_salt", pg::to_base64(bytes_of(salts_.meta))).end_object().finish();
   }
 
  private:

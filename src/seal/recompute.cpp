@@ -128,10 +128,10 @@ class Recomputer {
     }
   }
 
-  void note_stray(Bytes kind, int64 seq) {
-    auto* strays = std::ranges::find(result_.strays, kind, &Recomputed::Strays::kind);
-    if (strays == result_.strays.end()) strays = &result_.strays.push_back({kind, seq});
-    strays->through_seq = seq;
+  void note_unsealed(Bytes kind, int64 seq) {
+    auto* unsealed = std::ranges::find(result_.unsealed, kind, &Recomputed::Unsealed::kind);
+    if (unsealed == result_.unsealed.end()) unsealed = &result_.unsealed.push_back({kind, seq});
+    unsealed->through_seq = seq;
   }
 
   void read_events() {
@@ -146,7 +146,7 @@ class Recomputer {
       while (index < result_.events.size() && result_.events[index].seq < seq) ++index;
       if (index == result_.events.size() || result_.events[index].seq != seq ||
           std::exchange(states_[index].is_stored, true)) {
-        note_stray(names[scan.kind_index()], seq);
+        note_unsealed(names[scan.kind_index()], seq);
         continue;
       }
       SealedEvent& event = result_.events[index];

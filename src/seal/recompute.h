@@ -28,7 +28,7 @@ struct Recomputed {
     bool is_altered;
   };
   // Stored events of one kind in the block's range of seq that the block does not have.
-  struct Strays {
+  struct Unsealed {
     Bytes kind;
     int64 from_seq;
     int64 through_seq;
@@ -36,7 +36,7 @@ struct Recomputed {
 
   std::span<Hash> leaves;
   pg::Vector<SealedEvent> events;
-  pg::Vector<Strays> strays;
+  pg::Vector<Unsealed> unsealed;
   // The stored sums with the leaves taken out again, so each should be zero.
   Checksums checksums;
   // The first place where rows compete for a leaf, or that a change does not fit.

@@ -111,13 +111,13 @@ class Verifier {
   }
 
   void check(const Block& block, int64 covered) {
-    judged_ = {};
+    last_problem_ = {};
     Findings findings;
     Recomputed found;
     // Damaged storage, such as an archive block that fails its checksum, is a finding too.
     ErrorData* error = pg::attempt([&] {
       found = recompute(block, kinds_);
-      note_misfiled(block, found);
+      check_archive_entries(block, found);
     });
     if (error != nullptr && error->sqlerrcode != ERRCODE_DATA_CORRUPTED) pg::raise_again(error);
     const int64 first_seq = block.seqs.empty() ? PG_INT64_MAX : block.seqs[0];
@@ -144,16 +144,17 @@ class Verifier {
           (!is_whole && !has_culprit)) {
         findings.add(altered, "", first_seq, last_seq);
       }
-      for (const Recomputed::Strays& strays : found.strays) {
-        if (strays.from_seq > last_seq) continue;
-        findings.add(altered, strays.kind, strays.from_seq, std::min(strays.through_seq, last_seq));
+      for (const Recomputed::Unsealed& unsealed : found.unsealed) {
+        if (unsealed.from_seq > last_seq) continue;
+        findings.add(altered, unsealed.kind, unsealed.from_seq,
+                     std::min(unsealed.through_seq, last_seq));
       }
     }
     after_seq_ = block.last_seq();
     findings.write(result_);
   }
 
-  void note_misfiled(const Block& block, const Recomputed& found) const {
+  void check_archive_entries(const Block& block, const Recomputed& found) const {
     const store::Range seqs{block.after_seq, block.last_seq()};
     for (size_t i = 0; i < kinds_.size(); ++i) {
       archived_[i] += store::each_misfiled_event(*kinds_[i], seqs, [&](int64 seq) {
@@ -198,7 +199,7 @@ class Verifier {
     static pg::Query find(R"(
       SELECT action, kind FROM journal_private.audit
       WHERE id = $1 AND kind IS NOT NULL AND coalesce(leaf >= $2, true))");
-    if (&change == judged_.change) return judged_.problem;
+    if (&change == last_problem_.change) return last_problem_.problem;
     const pg::Rows rows = find.run({&change.audit_id, checkpoint_.size}, pg::Sees::caller);
     const bool is_logged = !rows.empty() && in_utf8(rows[0].get<std::string_view>(1)) == kind;
     const std::string_view action = is_logged ? rows[0].get<std::string_view>(0) : "";
@@ -210,7 +211,7 @@ class Verifier {
                                    change.rewrite->before.data == change.rewrite->after.data))) {
       problem = "ERASED";
     }
-    judged_ = {&change, problem};
+    last_problem_ = {&change, problem};
     return problem;
   }
 
@@ -230,7 +231,7 @@ class Verifier {
   struct {
     const Change* change;
     const char* problem;
-  } judged_{};
+  } last_problem_{};
 };
 
 }  // namespace

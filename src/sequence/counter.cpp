@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "pg/compat.h"
 #include "pg/shared.h"
 
 extern "C" {
@@ -73,11 +74,7 @@ Form_pg_sequence_data state_of(const HeapTupleData& tuple) {
 
 void log_state(Relation sequence, Buffer buffer, const HeapTupleData& tuple) {
   xl_seq_rec record;
-#if PG_VERSION_NUM >= 160000
-  record.locator = sequence->rd_locator;
-#else
-  record.node = sequence->rd_node;
-#endif
+  pg::set_relation_file(record, sequence);
   XLogBeginInsert();
   XLogRegisterBuffer(0, buffer, REGBUF_WILL_INIT);
   XLogRegisterData(reinterpret_cast<char*>(&record), sizeof(record));

@@ -5,7 +5,7 @@
 //     if (look_under_a_new_snapshot() || !request.wait_until(deadline)) break;
 //   }
 //
-// A request is a request to be woken, and is taken before the look. A writer that ends after that
+// The request to be woken is taken before the look. A writer that ends after that
 // finds the request, and one that ended before is seen by the look. Had the look come first, a
 // commit between the two would be slept through. An abort wakes too, since it can move the horizon.
 //

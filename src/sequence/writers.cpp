@@ -192,24 +192,24 @@ void announce_drawing_ahead() {
 
 // A process's ids are read without a lock, so its slot is read again afterwards: if that is still
 // the same, they belong to the transaction that drew. One that has no id any more has ended.
-std::span<const Drawer> open_drawers(int64 through) {
-  pg::Vector<Drawer> drawers;
+std::span<const OpenTransaction> open_writers_through(int64 through) {
+  pg::Vector<OpenTransaction> writers;
   const std::span<Slot> all = slots();
   for (const Slot& slot : all) {
     const int64 first_seq = slot.first_seq.load(acquire);
     if (first_seq == 0 || first_seq > through || &slot == own_slot) continue;
     if (slot.database.load(acquire) != MyDatabaseId) continue;
     const volatile PGPROC& process = ProcGlobal->allProcs[&slot - all.data()];
-    Drawer drawer{.has_drawn_ahead = slot.draws_ahead.load(acquire)};
-    GET_VXID_FROM_PGPROC(drawer.virtual_id, process);
+    OpenTransaction writer{.has_drawn_ahead = slot.draws_ahead.load(acquire)};
+    GET_VXID_FROM_PGPROC(writer.virtual_id, process);
     pg_read_barrier();
-    drawer.transaction = process.xid;
+    writer.transaction = process.xid;
     pg_read_barrier();
-    if (TransactionIdIsValid(drawer.transaction) && slot.first_seq.load(acquire) == first_seq) {
-      drawers.push_back(drawer);
+    if (TransactionIdIsValid(writer.transaction) && slot.first_seq.load(acquire) == first_seq) {
+      writers.push_back(writer);
     }
   }
-  return std::span(drawers);
+  return std::span(writers);
 }
 
 std::optional<OpenWriter> oldest_open_writer() {

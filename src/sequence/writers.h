@@ -27,14 +27,14 @@ void announce_draw(int64 seq);
 // Call it before drawing numbers for events whose tags are not held: see tag/locks.h.
 void announce_drawing_ahead();
 
-struct Drawer {
+struct OpenTransaction {
   TransactionId transaction;
   VirtualTransactionId virtual_id;
   bool has_drawn_ahead;
 };
 
 // This database's other open transactions that have drawn a seq up to `through`.
-std::span<const Drawer> open_drawers(int64 through);
+std::span<const OpenTransaction> open_writers_through(int64 through);
 
 struct OpenWriter {
   int64 first_seq;

@@ -1,6 +1,6 @@
 #include "stats/counters.h"
 
-#include "pg/held_locks.h"
+#include "pg/compat.h"
 #include "pg/memory.h"
 #include "pg/shared_hash.h"
 

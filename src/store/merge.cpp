@@ -76,4 +76,13 @@ void MergedScan::close() {
   pfree(queue_.data());
 }
 
+int64 first_merged_seq(std::span<catalog::Kind* const> kinds, int64 after, int64 through,
+                       ScanDirection direction) {
+  MergedScan scan(kinds, after, through, direction);
+  const Event* event = scan.next();
+  const int64 seq = event != nullptr ? event->seq() : 0;
+  scan.close();
+  return seq;
+}
+
 }  // namespace journal::store

@@ -52,6 +52,10 @@ class MergedScan {
   Source* current_ = nullptr;
 };
 
+// The seq of the first event that such a scan gives, or 0 if there is none.
+int64 first_merged_seq(std::span<catalog::Kind* const> kinds, int64 after, int64 through,
+                       ScanDirection direction);
+
 // Calls `visit(Kind&, Event&)` for each event until it returns false.
 template <class Visit>
 void each_merged_event(std::span<catalog::Kind* const> kinds, int64 after, int64 through,

@@ -1,6 +1,7 @@
 #include "tag/index.h"
 
 #include "pg/query.h"
+#include "pg/transaction.h"
 
 namespace journal::tag {
 namespace {
@@ -121,7 +122,7 @@ void each_tagged_event(std::string_view tag, pg::Callback<void(const Entry&)> vi
 
 void remove_tags_of_events(catalog::Kind& kind, std::span<const int64> seqs) {
   if (!has_tags(kind.name)) return;
-  with_latest_snapshot([&] {
+  pg::with_latest_snapshot([&] {
     IndexWriter writer(kind);
     for (const int64 seq : seqs) writer.replace(seq, {});
     writer.close();

@@ -69,13 +69,4 @@ void remove_tags_of_kind(std::string_view kind);
 // Also once the definition is gone.
 void remove_tags_named(std::string_view name, std::string_view kind);
 
-// Runs `body` under a snapshot of all that is committed now, and this transaction's own changes.
-template <class Body>
-void with_latest_snapshot(Body&& body) {
-  CommandCounterIncrement();
-  PushActiveSnapshot(GetLatestSnapshot());
-  body();
-  PopActiveSnapshot();
-}
-
 }  // namespace journal::tag

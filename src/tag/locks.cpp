@@ -13,7 +13,7 @@ extern "C" {
 namespace journal::tag {
 namespace {
 
-using sequence::Drawer;
+using sequence::OpenTransaction;
 
 // A tag is the same in every kind, so its gate belongs to no table.
 constexpr Oid gate_scope = InvalidOid;
@@ -28,7 +28,7 @@ void wait_for(TransactionId transaction) {
 
 // A writer of a matching event holds all of the tags, so nobody else is worth waiting for. Waiting
 // for the subtransaction that took a tag ends when that is rolled back, and the event with it.
-void wait_for_holder(pg::Texts tags, std::span<const Drawer> writers) {
+void wait_for_holder(pg::Texts tags, std::span<const OpenTransaction> writers) {
   TransactionId holder = InvalidTransactionId;
   TransactionId top = InvalidTransactionId;
   for (const std::string_view tag : tags) {
@@ -37,15 +37,15 @@ void wait_for_holder(pg::Texts tags, std::span<const Drawer> writers) {
     const TransactionId before = std::exchange(top, SubTransGetTopmostTransaction(holder));
     if (TransactionIdIsValid(before) && before != top) return;
   }
-  if (std::ranges::count(writers, top, &Drawer::transaction) > 0) wait_for(holder);
+  if (std::ranges::count(writers, top, &OpenTransaction::transaction) > 0) wait_for(holder);
 }
 
-void wait_for_writers_of(const catalog::Kind& kind, std::span<const Drawer> writers) {
+void wait_for_writers_of(const catalog::Kind& kind, std::span<const OpenTransaction> writers) {
   LOCKTAG table;
   SET_LOCKTAG_RELATION(table, MyDatabaseId, kind.events.oid);
   int count = 0;
   VirtualTransactionId* lockers = GetLockConflicts(&table, ShareLock, &count);
-  for (const Drawer& writer : writers) {
+  for (const OpenTransaction& writer : writers) {
     const auto is_writer = [&](const VirtualTransactionId& locker) {
       return VirtualTransactionIdEquals(locker, writer.virtual_id);
     };
@@ -55,7 +55,7 @@ void wait_for_writers_of(const catalog::Kind& kind, std::span<const Drawer> writ
 }
 
 template <class Chosen>
-void wait_by_kind(std::span<const Reach> reaches, std::span<const Drawer> writers,
+void wait_by_kind(std::span<const Reach> reaches, std::span<const OpenTransaction> writers,
                   Chosen&& is_chosen) {
   if (writers.empty()) return;
   pg::Vector<const catalog::Kind*> done;
@@ -66,9 +66,10 @@ void wait_by_kind(std::span<const Reach> reaches, std::span<const Drawer> writer
   }
 }
 
-void wait_for_imports_among(std::span<const Drawer> writers, std::span<const Reach> reaches) {
-  pg::Vector<Drawer> imports;
-  for (const Drawer& writer : writers) {
+void wait_for_imports_among(std::span<const OpenTransaction> writers,
+                            std::span<const Reach> reaches) {
+  pg::Vector<OpenTransaction> imports;
+  for (const OpenTransaction& writer : writers) {
     if (writer.has_drawn_ahead) imports.push_back(writer);
   }
   wait_by_kind(reaches, std::span(imports), [](const Reach&) { return true; });
@@ -115,7 +116,7 @@ void lock_tags(pg::Texts tags) {
 }
 
 void wait_for_writers(std::span<const Reach> reaches, int64 through) {
-  const std::span<const Drawer> writers = sequence::open_drawers(through);
+  const std::span<const OpenTransaction> writers = sequence::open_writers_through(through);
   if (writers.empty()) return;
   pg::Texts last;
   for (const Reach& reach : reaches) {
@@ -129,7 +130,7 @@ void wait_for_writers(std::span<const Reach> reaches, int64 through) {
 }
 
 void wait_for_imports(std::span<const Reach> reaches, int64 through) {
-  wait_for_imports_among(sequence::open_drawers(through), reaches);
+  wait_for_imports_among(sequence::open_writers_through(through), reaches);
 }
 
 }  // namespace journal::tag

@@ -122,7 +122,7 @@ void each_committed_match(std::span<const Reach> reaches, Span span,
   if (IsolationUsesXactSnapshot()) {
     pg::as_new_statement([&] { all_seen_through = sequence::horizon(); });
   }
-  with_latest_snapshot([&] {
+  pg::with_latest_snapshot([&] {
     // Under SERIALIZABLE an ordinary snapshot leaves predicate locks on whole pages of the index,
     // and those would fail the writers of neighbouring tags. The tags' own locks make them
     // needless.

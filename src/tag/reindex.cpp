@@ -1,5 +1,6 @@
 #include "tag/reindex.h"
 
+#include "pg/transaction.h"
 #include "store/events.h"
 #include "tag/index.h"
 #include "tag/row_replay.h"
@@ -24,7 +25,7 @@ class Reindex {
   template <class Body>
   static void run(Kind& kind, Body&& body) {
     if (kind.part<Tagger>().empty()) return;
-    with_latest_snapshot([&] {
+    pg::with_latest_snapshot([&] {
       fold::as_owner(kind, [&](fold::Owner& owner) {
         Reindex reindex(kind, owner);
         body(reindex);
@@ -130,7 +131,7 @@ void reindex_kind(Kind& kind) {
 
 void reindex_after_direct_write(Kind& kind) {
   if (!has_tags(kind.name)) return;
-  with_latest_snapshot([&] {
+  pg::with_latest_snapshot([&] {
     store::EventScan events = store::Events(kind).by_seq();
     IndexWriter writer(kind);
     writer.remove_unless(

@@ -2,6 +2,7 @@
 
 #include "fold/row_codec.h"
 #include "pg/json.h"
+#include "pg/transaction.h"
 #include "store/events.h"
 #include "tag/index.h"
 
@@ -60,7 +61,7 @@ Jsonb* replayed_row_json(fold::Owner& owner, catalog::Kind& kind, const catalog:
   RowReplay replay(kind, id);
   Jsonb* row = nullptr;
   MemoryContext scratch = pg::make_context("journal tags");
-  with_latest_snapshot([&] {
+  pg::with_latest_snapshot([&] {
     store::Events(kind).history(id).each([&](const store::Event& event) {
       row = pg::in_context(scratch, [&] { return replay.add(owner, event).after; });
       MemoryContextReset(scratch);

@@ -123,9 +123,8 @@ void lease_jobs(Queue& queue, const Service& service, size_t max_requests, const
       return;
     }
     http::Request request{};
-    if (ErrorData* error =
-            pg::attempt([&] { request = build_request(effect, service, *claimed); })) {
-      if (pg::is_transient(*error)) pg::raise_again(error);
+    if (ErrorData* error = pg::attempt_raising_transient(
+            [&] { request = build_request(effect, service, *claimed); })) {
       batch.unsendable.push_back({claimed->attempt_id, pg::error_text(*error)});
       continue;
     }
@@ -136,7 +135,7 @@ void lease_jobs(Queue& queue, const Service& service, size_t max_requests, const
   batch.due = background::at_once;
 }
 
-void exchange(Queue& queue, const Outbox& outbox, Batch& batch) {
+void record_and_lease(Queue& queue, const Outbox& outbox, Batch& batch) {
   const Effect& effect = queue.effect();
   for (const Delivery& delivery : outbox.deliveries) {
     if (delivery.stage == Stage::answered) record(queue, delivery);
@@ -197,7 +196,7 @@ Due run(std::string_view name) {
     const Effect* effect = effect::find_effect(name);
     if (effect == nullptr) return;
     background::with_timeout(batch_timeout_ms, [&] {
-      effect::with_queue(*effect, [&](Queue& queue) { exchange(queue, outbox, batch); });
+      effect::with_queue(*effect, [&](Queue& queue) { record_and_lease(queue, outbox, batch); });
     });
   });
   outbox.has_ended_old_leases = true;
@@ -215,7 +214,7 @@ background::Duty duty() {
           .process = background::Process::supervisor,
           .tasks = tasks,
           .run = run,
-          .runs_jobs = true};
+          .needs_activation = true};
 }
 
 bool has_requests_in_flight() { return in_flight > 0; }

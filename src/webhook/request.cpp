@@ -1,9 +1,8 @@
 #include "webhook/request.h"
 
-#include "pg/compat.h"
+#include "pg/bytes.h"
 
 extern "C" {
-#include <common/base64.h>
 #include <common/hmac.h>
 #include <common/sha2.h>
 }
@@ -20,7 +19,7 @@ std::string_view event_json(const store::Event& event) {
   return converted == json.data() ? json : converted;
 }
 
-const uint8* bytes_of(std::string_view text) { return reinterpret_cast<const uint8*>(text.data()); }
+const uint8* as_uint8(std::string_view text) { return reinterpret_cast<const uint8*>(text.data()); }
 
 // A symmetric signature, as Standard Webhooks specifies it.
 const char* signature(std::string_view key, const char* id, const char* timestamp,
@@ -28,18 +27,15 @@ const char* signature(std::string_view key, const char* id, const char* timestam
   const std::string_view head = psprintf("%s.%s.", id, timestamp);
   std::array<uint8, PG_SHA256_DIGEST_LENGTH> digest{};
   pg_hmac_ctx* hmac = pg_hmac_create(PG_SHA256);
-  if (pg_hmac_init(hmac, bytes_of(key), key.size()) < 0 ||
-      pg_hmac_update(hmac, bytes_of(head), head.size()) < 0 ||
-      pg_hmac_update(hmac, bytes_of(body), body.size()) < 0 ||
+  if (pg_hmac_init(hmac, as_uint8(key), key.size()) < 0 ||
+      pg_hmac_update(hmac, as_uint8(head), head.size()) < 0 ||
+      pg_hmac_update(hmac, as_uint8(body), body.size()) < 0 ||
       pg_hmac_final(hmac, digest.data(), digest.size()) < 0) {
     elog(ERROR, "could not sign a webhook: %s", pg_hmac_error(hmac));
   }
   pg_hmac_free(hmac);
 
-  std::array<char, 2 * digest.size()> encoded{};
-  const int length = pg_b64_encode(reinterpret_cast<const pg::Base64Byte*>(digest.data()),
-                                   digest.size(), encoded.data(), encoded.size());
-  return psprintf("v1,%.*s", length, encoded.data());
+  return psprintf("v1,%s", pg::to_base64(pg::bytes_of(digest)).data());
 }
 
 }  // namespace

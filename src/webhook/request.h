@@ -1,3 +1,4 @@
+// The HTTP request of one webhook: its body, its headers and its signatures.
 #pragma once
 
 #include "effect/queue.h"

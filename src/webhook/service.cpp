@@ -3,15 +3,11 @@
 #include "catalog/cache.h"
 #include "catalog/definition.h"
 #include "common/error.h"
-#include "pg/compat.h"
+#include "pg/bytes.h"
 #include "pg/json.h"
 #include "pg/query.h"
 #include "webhook/throttle.h"
 #include "webhook/transport.h"
-
-extern "C" {
-#include <common/base64.h>
-}
 
 namespace journal::webhook {
 namespace {
@@ -102,11 +98,9 @@ constexpr const char* secret_hint =
 Text signing_key(Text service, Text secret) {
   constexpr Text prefix = "whsec_";
   if (secret.starts_with(prefix)) secret.remove_prefix(prefix.size());
-  const auto size = static_cast<int>(secret.size());
-  pg::Base64Byte* key = pg::make_array<pg::Base64Byte>(secret.size()).data();
-  const int length = pg_b64_decode(secret.data(), size, key, size);
-  if (length <= 0) refuse(service, "the secret is not valid", secret_hint);
-  return {reinterpret_cast<const char*>(key), static_cast<size_t>(length)};
+  const pg::Bytes key = pg::from_base64(secret).value_or("");
+  if (key.empty()) refuse(service, "the secret is not valid", secret_hint);
+  return key;
 }
 
 pg::Texts signing_keys(Text service, Text secrets) {

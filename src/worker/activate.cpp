@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "define/soundness.h"
 #include "pg/query.h"
+#include "pg/transaction.h"
 #include "sequence/sequence.h"
 #include "store/merge.h"
 #include "tag/definition.h"
@@ -16,12 +17,11 @@ namespace {
 
 // Through the index, because even planning a query on an events table can run its owner's code.
 int64 highest_stored_seq() {
-  PushActiveSnapshot(GetLatestSnapshot());
-  store::MergedScan scan(store::lock_every_kind(), 0, PG_INT64_MAX, BackwardScanDirection);
-  const store::Event* newest = scan.next();
-  const int64 highest = newest != nullptr ? newest->seq() : 0;
-  scan.close();
-  PopActiveSnapshot();
+  int64 highest = 0;
+  pg::with_latest_snapshot([&] {
+    highest =
+        store::first_merged_seq(store::lock_every_kind(), 0, PG_INT64_MAX, BackwardScanDirection);
+  });
   return highest;
 }
 
@@ -57,7 +57,7 @@ void activate() {
     catalog::Kind* found = catalog::find_kind(kind.name, catalog::Intent::write);
     if (found != nullptr) catalog::with_kind(*found, tag::reindex_kind);
   }
-  background::mark_as_original();
+  background::record_as_original();
   audit::record({"activate", {}, {}, {{"was_replica", was_replica}}});
 }
 

@@ -1,3 +1,4 @@
+// journal.activate.
 #pragma once
 
 namespace journal::worker {

@@ -161,7 +161,7 @@ std::span<const Task> list_tasks() {
     MemoryContextSwitchTo(memory);
     if (catalog::is_replica()) return;
     for (const Duty& duty : duties()) {
-      if (duty.runs_jobs && !background::is_activated()) continue;
+      if (duty.needs_activation && !background::is_activated()) continue;
       for (const std::string_view name : duty.tasks()) {
         tasks.push_back({background::task_id(duty.topic, name), &duty, pg::c_string(name)});
       }

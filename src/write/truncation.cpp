@@ -4,6 +4,7 @@
 #include "life/ends.h"
 #include "life/last_row.h"
 #include "pg/role.h"
+#include "pg/transaction.h"
 #include "sequence/sequence.h"
 #include "tag/index.h"
 #include "write/plain_writes.h"
@@ -43,7 +44,7 @@ struct Written {
 pg::Vector<Written> written_after(Kind& kind, int64 seq) {
   pg::Vector<Written> written;
   MemoryContext memory = CurrentMemoryContext;
-  tag::with_latest_snapshot([&] {
+  pg::with_latest_snapshot([&] {
     store::Events(kind).range(seq, PG_INT64_MAX).each([&](const store::Event& event) {
       const life::Deletes deletes = life::deletes(kind, event.type());
       if (deletes == life::Deletes::always) return true;
@@ -75,7 +76,7 @@ std::optional<History> lost_history(Kind& kind, const Written& event) {
 void record_lost_rows(Kind& kind, std::span<const Written> events) {
   Recording recording(kind);
   pg::as_table_owner(kind.owner, [&] {
-    tag::with_latest_snapshot([&] {
+    pg::with_latest_snapshot([&] {
       for (const Written& event : events) {
         CHECK_FOR_INTERRUPTS();
         if (const auto lost = lost_history(kind, event)) recording.add_lost(*lost);
