@@ -59,7 +59,8 @@ BackgroundWorker describe_process(const char* role, Oid database) {
 
 bool start_supervisor(DatabaseEntry& entry) {
   BackgroundWorker process = describe_process("supervisor", entry.database);
-  // The postmaster brings it back after a crash, of the server too, unless it leaves with code 0.
+  // The postmaster starts it again after it fails and after the server crashes, but not after an
+  // exit with code 0.
   process.bgw_restart_time = 1;
   const bool started =
       has_room_for_supervisor() && RegisterDynamicBackgroundWorker(&process, nullptr);

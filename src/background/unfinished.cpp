@@ -62,7 +62,8 @@ void note_commit() {
   was_restoring = is_restoring;
 }
 
-// The guards are looked at first: whoever made them had the lock by then.
+// A restore takes its lock before it commits the guards. So the guards are looked at first: in the
+// other order, the last section of a restore could begin and commit them between the two looks.
 bool is_being_restored() {
   return !is_activated() &&
          (lacks_guards() || !is_lock_free(tag_of(Unfinished::restore), ExclusiveLock));

@@ -46,7 +46,8 @@ void refuse_upcast_cycles(std::string_view kind, std::span<const EventType> type
 
 std::span<EventType> load_event_types(std::string_view kind, bool kind_is_defined,
                                       bool with_built_in) {
-  // One for both, because a reader's lock does not keep definitions from changing.
+  // Both tables are read under one snapshot, because a reader's lock does not keep definitions from
+  // changing between the two scans.
   Snapshot snapshot = RegisterSnapshot(GetCatalogSnapshot(InvalidOid));
   const auto declared =
       definition_rows({"event_types",

@@ -109,7 +109,8 @@ void Handler::require_execute() {
   if (idle_ != nullptr) idle_->calls_left = 0;
 }
 
-// While in use it belongs to the transaction: an error frees it, and a nested call gets another.
+// While it is in use, the prepared function belongs to the transaction. So an error frees it, and a
+// nested call prepares another.
 Handler::Prepared* Handler::take_prepared() {
   if (Prepared* idle = std::exchange(idle_, nullptr)) {
     if (idle->calls_left > 0 && idle->relation_changes == relation_changes() &&
@@ -145,6 +146,8 @@ NullableDatum Handler::call(std::initializer_list<Datum> arguments) {
   pgstat_end_function_usage(&usage, true);
 
   --prepared->calls_left;
+  // A nested call may have left its own behind, or have checked the function anew for another role
+  // or generation. The plans in this one were made before that check, so it is not kept.
   if (idle_ == nullptr && checked == std::pair(generation_, allowed_role_)) {
     MemoryContextSetParent(prepared->function.fn_mcxt, memory_);
     idle_ = prepared;

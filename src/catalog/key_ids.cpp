@@ -87,7 +87,7 @@ Datum Key::as_text(pg::Value id, bool takes_any_type) const {
   return text;
 }
 
-// Of a row, or of the text of one.
+// The fields of an id that is a row, or the text of one.
 std::span<const pg::Value> Key::fields_of(pg::Value id) const {
   if (!is_row(id.type)) {
     const std::string_view text = pg::view(checked_length(as_text(id, true), true));

@@ -27,18 +27,19 @@ void on_relation_change(Datum /*unused*/, Oid relation) {
   }
 }
 
-Entry* place_of(std::string_view name) {
+Entry* lower_bound_of(std::string_view name) {
   return std::ranges::lower_bound(entries, name, {},
                                   [](const Entry& entry) { return entry.kind->name; });
 }
 
 Kind* cached(std::string_view name) {
   if (generation() != entries_generation) return nullptr;
-  const Entry* entry = place_of(name);
+  const Entry* entry = lower_bound_of(name);
   return entry != entries.end() && entry->is_valid && entry->kind->name == name ? entry->kind
                                                                                 : nullptr;
 }
 
+// A kind that was loaded in a generation that has since ended is not kept.
 void remember(Entry fresh, uint64 loaded_in) {
   if (loaded_in < entries_generation) return pg::retire(fresh.kind->memory, loaded_in);
   if (loaded_in > entries_generation) {
@@ -47,7 +48,7 @@ void remember(Entry fresh, uint64 loaded_in) {
     }
     entries_generation = loaded_in;
   }
-  Entry* place = place_of(fresh.kind->name);
+  Entry* place = lower_bound_of(fresh.kind->name);
   if (place != entries.end() && place->kind->name == fresh.kind->name) {
     pg::retire(place->kind->memory, loaded_in);
     *place = fresh;
@@ -170,6 +171,9 @@ std::span<const StoredKind> stored_kinds() {
   });
 }
 
+// The definition says which tables to lock, but only their locks keep it from changing. During the
+// wait the kind may be dropped, or given another table. So the definition is read again after each
+// lock, until it names the tables that are held.
 std::optional<StoredKind> lock_stored_kind(std::string_view name, Intent intent) {
   std::pair<Oid, Oid> locked{InvalidOid, InvalidOid};
   for (;;) {
@@ -186,6 +190,7 @@ std::optional<StoredKind> lock_stored_kind(std::string_view name, Intent intent)
 Kind* find_kind(std::string_view name, Intent intent) {
   if (Kind* kind = cached(name)) {
     lock_tables(kind->events.oid, kind->table.oid, intent);
+    // Taking a lock brings the invalidations of whoever held it before.
     if (cached(name) == kind) return kind;
   }
 
@@ -197,7 +202,9 @@ Kind* find_kind(std::string_view name, Intent intent) {
     MemoryContextDelete(memory);
     return nullptr;
   }
-  // Read under the locks it serves this call, but a change in the meantime may have been missed.
+  // The kind was read under its locks, so it serves this call. But it was in no entry then, so an
+  // invalidation of its tables during the read found nothing to mark. If any relation changed
+  // meanwhile, the next call therefore reads the kind again.
   remember({kind, relation_changes() == changes_before}, generation_before);
   return kind;
 }

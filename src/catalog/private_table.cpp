@@ -23,6 +23,7 @@ TableWriter& PrivateTable::Opened::writer() {
   return *writer_;
 }
 
+// After any change to a relation the writer may list indexes that are gone, so it is not cached.
 void PrivateTable::Opened::close() {
   if (writer_ != nullptr) {
     writer_->close(opened_at_ == relation_changes() ? table_->cache_ : nullptr);

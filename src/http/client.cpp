@@ -49,7 +49,7 @@ bool configure(Transfer& transfer, const Request& request) {
   }
 // Ubuntu 22.04's libcurl has neither of these.
 #if LIBCURL_VERSION_NUM >= 0x075700
-  // Or a request that times out would wait for the thread that is resolving its host.
+  // Without this, a request that times out would wait for the thread that is resolving its host.
   transfer.set(CURLOPT_QUICK_EXIT, 1L);
   transfer.set(CURLOPT_PROTOCOLS_STR, "http,https");
 #endif

@@ -41,7 +41,8 @@ const char* difference(const Record& record, const Event& stored) {
 }
 
 void check_time(TimestampTz time, TimestampTz now, const History& history, store::Head previous) {
-  // Every later write would carry a time that lies ahead.
+  // Times never fall within a history, so one in the future would be passed on to every later
+  // write.
   const char* fault = TIMESTAMP_NOT_FINITE(time)    ? "is infinite"
                       : time > now + USECS_PER_DAY  ? "is more than a day in the future"
                       : time < previous.recorded_at ? "is before that of the event before it"
@@ -318,7 +319,8 @@ void Writer::draft(std::span<const Record> records, const History& history) {
     }
     if (record.recorded_at) check_time(*record.recorded_at, now_, history, previous);
     draft.seq = seqs_.at(record.rank);
-    // Another import, which drew its block later, got to this history first.
+    // The numbers were drawn before this history was locked. A writer who drew later may have got
+    // to it first, and seq order would then differ from version order.
     if (draft.seq <= previous.seq) {
       refuse(Error(Code::conflict, "the history was written while the import ran")
                  .hint("Run the import again."),

@@ -11,7 +11,8 @@
 namespace journal::projection {
 namespace {
 
-// Long beside a commit, and short because a row gets slower with each update in one transaction.
+// A batch should take much longer than its commit. But it must stay short, because a read model's
+// row gets slower with each update in one transaction.
 constexpr int batch_ms = 25;
 constexpr int hold_ms = 200;
 

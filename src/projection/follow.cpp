@@ -47,7 +47,9 @@ Due stop_at_failure(Projection& projection, Cursor cursor, Replay batch, ErrorDa
   return cursor.retry_at;
 }
 
-// An open writer of any kind may hold committed events back, and its end wakes only its own tasks.
+// An open writer of any kind can keep the horizon below this projection's committed events, and its
+// end wakes only the tasks of its own kind. So while events wait, the task looks again by the
+// clock, and less often the longer they have waited.
 Due when_settled(const Projection& projection, int64 after_seq) {
   const Newest newest = newest_event(projection.kinds, Among::committed);
   if (newest.seq <= after_seq) return background::when_woken;
@@ -67,14 +69,15 @@ struct Outcome {
 };
 
 Outcome run_batch(std::string_view name) {
-  // A rebuild that has the lock may be interrupted.
+  // Whoever has the lock, such as a rebuild, may be cancelled without waking this task. So it looks
+  // again by the clock.
   if (!try_lock_projection(name)) return {background::due_in(100)};
   Projection* projection = following(name);
   if (projection == nullptr) return {background::when_woken};
   const Cursor cursor = cursor_of(*projection);
   if (cursor.retry_at > GetCurrentTimestamp()) return {cursor.retry_at};
 
-  // A constraint that failed at commit could not be laid to its event.
+  // If a deferred constraint failed at commit, nothing would say which event broke it.
   pg::stop_deferring_triggers();
   Replay batch = next_batch(cursor);
   bool finished = false;
@@ -85,6 +88,8 @@ Outcome run_batch(std::string_view name) {
   return {when_settled(*projection, batch.after), !projection->is_async};
 }
 
+// Hands an inline projection back to its writers, after a rebuild that did not get that far. The
+// hold is kept from one batch to the next, so that each try waits longer.
 Due finish_rebuild(std::string_view name) {
   static WriterHold hold;
   if (!try_lock_projection(name)) return background::due_in(100);
@@ -114,7 +119,8 @@ void require_some_privilege(const Projection& projection) {
 
 bool has_reached(std::string_view name, int64 seq) {
   const std::optional<Cursor> cursor = find_cursor(name);
-  // Looked at second: the cursor goes in the commit that turns the projection inline.
+  // One commit removes the cursor and turns the projection inline. So a missing cursor is followed
+  // by a look at the definition, which then sees that commit too.
   return cursor ? cursor->after_seq >= seq : !named(name).follows;
 }
 

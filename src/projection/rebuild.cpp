@@ -37,8 +37,8 @@ void switch_to_cursor(const char* name) {
   start_following(projection);
 }
 
-// In a transaction of its own: with the writers held, a TRUNCATE could deadlock with one that has
-// read the read model.
+// This needs a transaction of its own. If the writers were still held, the reset's TRUNCATE would
+// wait for a writer that has read the read model, while that writer waits for the hold.
 void reset(Projection& projection) {
   const std::optional<Cursor> cursor = find_cursor(projection.name);
   const int64 live_after = cursor ? std::max(cursor->after_seq, cursor->live_after)
@@ -85,6 +85,7 @@ int64 rerun(pg::Batches& batches, const char* name, int64 after_seq, int64 batch
   background::with_progress("rerun", name, [&](Progress& progress) {
     replay.progress = &progress;
     batches.run([&] {
+      // Only an owner may wait for the lock, and the definition can change during that wait.
       owned(name);
       lock_projection(name);
       const Projection& projection = owned(name);

@@ -105,6 +105,7 @@ Newest newest_event(pg::Texts names, Among among) {
   const std::span<Kind*> kinds = lock_kinds(names);
   CommandCounterIncrement();
   PushCopiedSnapshot(GetLatestSnapshot());
+  // A snapshot at the first command sees none of this transaction's own writes.
   if (among == Among::committed) GetActiveSnapshot()->curcid = FirstCommandId;
   store::MergedScan scan(kinds, 0, PG_INT64_MAX, BackwardScanDirection);
   const Event* event = scan.next();

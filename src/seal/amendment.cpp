@@ -15,7 +15,7 @@ Amendment::Amendment(catalog::Kind& kind) : kind_(kind), is_sealed_(lock_tree())
   scratch_ = pg::make_context("journal seal");
 }
 
-// False if no block can have the event.
+// Makes `block_` the block whose range has this seq. False if the tree has none yet.
 bool Amendment::load_block(int64 seq) {
   // A trigger or a handler may have called seal() since the last event.
   if (std::exchange(saves_seen_, Block::saves) != Block::saves) block_.reset();

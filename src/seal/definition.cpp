@@ -10,7 +10,8 @@
 namespace journal::seal {
 namespace {
 
-// Locks of this class on a table's oid are free for our use, and do not disturb autovacuum.
+// This locks the table's oid as an object and not as a relation. The server takes no such lock, so
+// it conflicts with neither queries nor autovacuum.
 void lock(const char* table, LOCKMODE mode) {
   LockDatabaseObject(RelationRelationId, catalog::private_relation(table), 0, mode);
 }

@@ -33,7 +33,8 @@ pg::Vector<Oid> list_databases() {
 // A database that gets no slot is left to the other supervisors.
 void start_and_await(Oid database) {
   const background::Due deadline = background::due_in(5000);
-  // Only once: one that finds nothing to do, or an outdated extension, leaves it absent again.
+  // The supervisor is started only once. If it finds no extension or an outdated one, it leaves the
+  // entry absent again.
   bool is_first = true;
   for (bool is_starting = true; is_starting && GetCurrentTimestamp() < deadline;) {
     background::with_registry([&] {

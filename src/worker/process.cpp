@@ -35,7 +35,8 @@ namespace {
 
 // A task's rest after it failed or took its process down.
 constexpr int retry_ms = 1000;
-// In case work arrived without a wake, by logical replication for one.
+// Every task runs at least this often, because work can arrive without a wake-up, as it does by
+// logical replication.
 constexpr int longest_rest_ms = 60'000;
 
 // Everything that the background worker does. The journal's own upkeep comes first, so that it has
@@ -69,7 +70,7 @@ Outcome run_batch(TaskId task, Process process) {
   return {named->duty->run(named->name), 0};
 }
 
-// Under the registry's lock. A wake that came during the batch stands.
+// Under the registry's lock. If a commit made the task due during the batch, it stays due.
 void release_task(DatabaseEntry& entry, ProcessEntry& self, Outcome outcome) {
   const TimestampTz now = GetCurrentTimestamp();
   if (Schedule* schedule = entry.find(self.task)) {
@@ -77,7 +78,8 @@ void release_task(DatabaseEntry& entry, ProcessEntry& self, Outcome outcome) {
     schedule->due = std::clamp(due, now, TimestampTzPlusMilliseconds(now, longest_rest_ms));
     schedule->rests_until = TimestampTzPlusMilliseconds(now, outcome.rest_ms);
     self.task = TaskId::none;
-    // It may have passed to the other kind of process meanwhile.
+    // A new definition may have moved the task between the supervisor and the runners, and the
+    // other side has passed over it while it ran here.
     if ((schedule->process == Process::supervisor) != (&self == &entry.supervisor)) {
       entry.announce(*schedule);
     }
@@ -192,7 +194,8 @@ bool run_due_task(DatabaseEntry& entry, ProcessEntry& self, Process process) {
   });
   with_registry([&] { release_task(entry, self, outcome); });
   MemoryContextReset(memory);
-  // Or autovacuum would not learn of a busy worker's dead rows. It does nothing most of the time.
+  // A worker that never sleeps must report too, or autovacuum would not learn of its dead rows. The
+  // server limits how often this does anything.
   pgstat_report_stat(false);
   return true;
 }

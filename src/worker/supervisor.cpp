@@ -39,8 +39,8 @@ DatabaseEntry* entry = nullptr;
 bool is_connected = false;
 // When to list the tasks again without being asked.
 Due next_review = background::at_once;
-// What the entry says after an exit with code 0. A transaction that finds the extension gone makes
-// one without going through `leave`.
+// What the entry says after an exit with code 0. Not every such exit goes through `leave`: a
+// transaction that finds the extension gone ends the process by itself.
 State state_after_exit = State::kept_out;
 
 void on_exit(int code, Datum /*unused*/) {
@@ -55,6 +55,9 @@ void on_exit(int code, Datum /*unused*/) {
           {next_review, entry->next_due(Process::supervisor), entry->next_due(Process::runner)});
     }
     if (entry->state == State::kept_out) entry->refused_at = GetCurrentTimestamp();
+    // A definition can commit after the last list of tasks and before this exit. Its session still
+    // found a supervisor, and started none. So the one that leaves starts its successor, under the
+    // same lock under which that session asked for the review.
     if (entry->state == State::unneeded && entry->wants_review) entry->state = State::absent;
     if (entry->state == State::absent && entry->may_restart) background::start_supervisor(*entry);
     if (entry->state == State::starting || entry->state == State::no_slot) return;
@@ -132,6 +135,7 @@ bool gives_way(bool is_time_slice_over) {
       webhook::has_requests_in_flight()) {
     return false;
   }
+  // A supervisor that is leaving does not count against the limit on supervisors.
   entry->state = State::leaving;
   if (background::start_supervisor(*other)) return true;
   entry->state = State::running;
