@@ -183,6 +183,20 @@ test('a role sees the counts of what it may read in full, and pg_monitor sees al
   await db.query('ROLLBACK');
 });
 
+test("only its owner and pg_monitor see since when a projection's event has waited", () =>
+  withCluster({ settings: { 'journal.workers': 'off' } }, async (server) => {
+    const owner = await server.connect();
+    await owner.query(`${stream('k')} CREATE ROLE watcher LOGIN IN ROLE pg_monitor; CREATE ROLE other LOGIN;
+      CREATE FUNCTION idle(journal.event) RETURNS void LANGUAGE sql AS '';
+      SELECT journal.define_projection('p', '{k}', 'idle', mode => 'async'); ${append('k', 2)}`);
+    const first = await owner.value('SELECT recorded_at::text FROM journal.events WHERE seq = 1');
+    const seenBy = async (user) =>
+      (await server.connect({ user })).value('SELECT oldest_due::text FROM journal.projections');
+    assert.deepEqual([await seenBy('watcher'), await seenBy('other')], [first, null]);
+    await owner.query('SELECT journal.run_pending()');
+    assert.equal(await seenBy('postgres'), null);
+  }));
+
 test('each database counts for itself, and only what was dropped for good loses its counters', () =>
   withCluster({ settings: { 'journal.workers': 'off' } }, async (server) => {
     const first = await server.createDatabase('first');

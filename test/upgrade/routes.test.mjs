@@ -74,6 +74,8 @@ async function assertGoesOn(target, database) {
   const jobs = (effect, state) =>
     `FROM journal.jobs WHERE effect = '${effect}' AND state = '${state}'`;
   assert.equal(await value(`journal.ack(job_id, attempt) ${jobs('outside', 'running')}`), true);
+  assert.equal(await value(`done FROM journal.effects WHERE name = 'outside'`), '1');
+  assert.equal(await value(`bool_or(events > 0) FROM journal.stats`), true);
   assert.equal(await value(`journal.retry(job_id) ${jobs('outside', 'dead')}`), true);
   assert.equal(await value(`count(*) FROM journal.claim('outside')`), '3');
   await session.query(`SELECT journal.append('person', 2, 'Left')`);
