@@ -17,6 +17,15 @@ void check_json(const char* what, const Jsonb* json, size_t bytes) {
         .with("limit", nesting)
         .raise();
   }
+  // The text of a value cannot pass 1 GB. An event past that could be neither read, dumped nor
+  // sealed.
+  constexpr int64 digits = int64{256} << 20;
+  if (pg::has_more_digits_than(json, digits)) {
+    Error(Code::limit_exceeded,
+          "the numbers in %s have more than " INT64_FORMAT " digits when written out", what, digits)
+        .with("limit", digits)
+        .raise();
+  }
 }
 
 }  // namespace journal::limits

@@ -30,27 +30,55 @@ JsonbValue json_value(Value value) {
   return result;
 }
 
-bool nests_deeper(const JsonbContainer* container, size_t bytes, int levels) {
+// Calls `visit(entry, data, bytes)` for the numbers and containers in this one, until it returns
+// true. Unlike a JsonbIterator, this allocates nothing.
+template <class Visit>
+bool any_number_or_container(const JsonbContainer* container, Visit&& visit) {
+  const uint32 count = JsonContainerSize(container) * (JsonContainerIsObject(container) ? 2 : 1);
+  const char* content = reinterpret_cast<const char*>(container->children + count);
+  uint32 end = 0;
+  for (const JEntry entry : std::span(container->children, count)) {
+    const uint32 start = INTALIGN(end);
+    JBE_ADVANCE_OFFSET(end, entry);
+    if ((JBE_ISCONTAINER(entry) || JBE_ISNUMERIC(entry)) &&
+        visit(entry, content + start, end - start))
+      return true;
+  }
+  return false;
+}
+
+bool nests_deeper(const void* container, size_t bytes, int levels) {
   // Each level takes a header and an entry, so a small container cannot be deep.
   constexpr size_t bytes_per_level = sizeof(uint32) + sizeof(JEntry);
   if (bytes < sizeof(uint32) + levels * bytes_per_level) return false;
-  if (levels == 0) return true;
+  return levels == 0 || any_number_or_container(static_cast<const JsonbContainer*>(container),
+                                                [&](JEntry entry, const char* data, size_t size) {
+                                                  return JBE_ISCONTAINER(entry) &&
+                                                         nests_deeper(data, size, levels - 1);
+                                                });
+}
 
-  const uint32 count = JsonContainerSize(container) * (JsonContainerIsObject(container) ? 2 : 1);
-  const char* content = reinterpret_cast<const char*>(container->children + count);
-  uint32 start = 0;
-  for (uint32 i = 0; i < count; ++i) {
-    const JEntry entry = container->children[i];
-    uint32 end = start;
-    JBE_ADVANCE_OFFSET(end, entry);
-    if (JBE_ISCONTAINER(entry) &&
-        nests_deeper(reinterpret_cast<const JsonbContainer*>(content + INTALIGN(start)),
-                     end - INTALIGN(start), levels - 1)) {
-      return true;
-    }
-    start = end;
-  }
-  return false;
+// At most this many. The server has no call that tells it without printing the number, so this
+// reads the header that numeric.c describes. pg_upgrade keeps that from ever changing.
+int64 digits_of(const char* numeric) {
+  std::array<uint16, 2> header{};
+  memcpy(header.data(), VARDATA_ANY(numeric),
+         std::min<size_t>(sizeof header, VARSIZE_ANY_EXHDR(numeric)));
+  const bool is_short = (header[0] & 0x8000) != 0;
+  const int scale = is_short ? header[0] >> 7 & 0x3F : header[0] & 0x3FFF;
+  const int weight =
+      is_short ? (header[0] & 0x3F) - (header[0] & 0x40) : static_cast<int16>(header[1]);
+  return 4 * (std::max(weight, 0) + 1) + scale;
+}
+
+// Takes the digits of the container's numbers from `left`. True once there are too few.
+bool uses_up_digits(const void* container, int64& left) {
+  check_stack_depth();
+  return any_number_or_container(static_cast<const JsonbContainer*>(container),
+                                 [&](JEntry entry, const char* data, size_t /*bytes*/) {
+                                   return JBE_ISCONTAINER(entry) ? uses_up_digits(data, left)
+                                                                 : (left -= digits_of(data)) < 0;
+                                 });
 }
 
 bool holds_json(Oid type) {
@@ -150,6 +178,13 @@ Jsonb* merged(Jsonb* base, Jsonb* over) {
 
 bool nests_deeper_than(const Jsonb* json, int levels) {
   return nests_deeper(&json->root, VARSIZE(json) - VARHDRSZ, levels);
+}
+
+bool has_more_digits_than(const Jsonb* json, int64 digits) {
+  // A small value cannot have that many, even if it is all numbers of the longest sort.
+  constexpr int64 least_bytes_per_number = 12, most_digits_per_number = 131'072 + 16'383;
+  return VARSIZE(json) / least_bytes_per_number * most_digits_per_number > digits &&
+         uses_up_digits(&json->root, digits);
 }
 
 JsonBuilder& JsonBuilder::key(std::string_view name) {

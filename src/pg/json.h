@@ -58,6 +58,9 @@ bool same_json(Jsonb* left, Jsonb* right);
 Jsonb* merged(Jsonb* base, Jsonb* over);
 // True if containers are nested more than `levels` deep.
 bool nests_deeper_than(const Jsonb* json, int levels);
+// Whether its numbers together print to more digits than that. 1e100000 is stored in a few bytes,
+// but PostgreSQL prints no exponents.
+bool has_more_digits_than(const Jsonb* json, int64 digits);
 
 // Builds one value: JsonBuilder().object().key("a").value(1).end_object().finish()
 class JsonBuilder {

@@ -68,10 +68,8 @@ Hash EventHasher::salted(const Event& event, Field payload, Printed& last) {
 
 EventEntry EventHasher::entry(const Event& event, const Salts& salts) {
   EventEntry entry{.tag = event_tag};
-  writer_.truncate(0)
-      .big_endian<8>(event.seq())
-      .bytes()
-      .copy(entry.seq_bytes.data(), entry.seq_bytes.size());
+  writer_.truncate(0).big_endian<8>(event.seq());
+  writer_.bytes().copy(entry.seq_bytes.data(), entry.seq_bytes.size());
   add_field(writer_.truncate(0), event, Field::erased_at);
   writer_.bytes().copy(entry.erased_at.data(), entry.erased_at.size());
 

@@ -26,8 +26,10 @@ void add_scalar(ByteWriter& writer, const JsonbValue& value) {
   if (value.type == jbvString) {
     add_string(writer, pg::view(value));
   } else if (value.type == jbvNumeric) {
-    writer.add(
-        DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value.val.numeric))));
+    char* digits =
+        DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value.val.numeric)));
+    writer.add(digits);
+    pfree(digits);
   } else {
     writer.add(value.type == jbvNull ? "null" : value.val.boolean ? "true" : "false");
   }
@@ -41,6 +43,7 @@ void add_json_text(ByteWriter& writer, Jsonb* json) {
   JsonbValue value;
   bool needs_comma = false;
   while (const JsonbIteratorToken token = JsonbIteratorNext(&iterator, &value, false)) {
+    CHECK_FOR_INTERRUPTS();
     const bool opens = token == WJB_BEGIN_OBJECT || token == WJB_BEGIN_ARRAY;
     const bool closes = token == WJB_END_OBJECT || token == WJB_END_ARRAY;
     if (needs_comma && !closes) writer.add(", ");

@@ -54,6 +54,8 @@ SELECT lives_ok($$
   SELECT journal.define_effect(noise(256), noise(256), ordered => true);
   SELECT journal.append(noise(256), noise(1024), noise(256), nested(256), idempotency_key => noise(1024));
   SELECT journal.save_snapshot(noise(256), noise(1024), 1, '{}') $$, 'everything at its limit at once');
+SELECT lives_ok($$ SELECT journal.append('thing', 'digits', 'Counted', jsonb_agg(1e131071)) FROM generate_series(1, 2048) $$,
+  'numbers with as many digits as may be');
 
 CREATE TABLE drawn AS SELECT last_value FROM journal_private.seq;
 SELECT throws_ok('SELECT journal.' || call, state, NULL, call) FROM (VALUES
@@ -64,6 +66,8 @@ SELECT throws_ok('SELECT journal.' || call, state, NULL, call) FROM (VALUES
   ($$append('log', 'a', 'X', meta => text_of(1050000))$$, 'JN017'),
   ($$append('log', 'a', 'X', nested(257))$$, 'JN017'),
   ($$append('log', 'a', 'X', meta => jsonb_build_object('a', nested(256)))$$, 'JN017'),
+  ($$append('log', 'a', 'X', jsonb_build_object('a', (SELECT jsonb_agg(1e131071) FROM generate_series(1, 2049))))$$, 'JN017'),
+  ($$append('log', 'a', 'X', meta => jsonb_build_object('a', (SELECT jsonb_agg(1e-16383) FROM generate_series(1, 16385))))$$, 'JN017'),
   ($$append_batch('log', 'a', to_jsonb(array_fill(true, '{1000001}')))$$, 'JN017'),
   ($$define_stream(noise(257), events_table => 'too_long')$$, 'JN017'),
   ($$define_event('log', noise(257))$$, 'JN017')) AS cases (call, state);
