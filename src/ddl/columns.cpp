@@ -118,7 +118,7 @@ bool computes_anew(Node* statement, const char* column) {
     if (value == nullptr) return false;
     if (IsA(value, TypeCast)) value = castNode(TypeCast, value)->arg;
     if (!IsA(value, ColumnRef)) return true;
-    const Node* name = static_cast<Node*>(llast(castNode(ColumnRef, value)->fields));
+    Node* name = static_cast<Node*>(llast(castNode(ColumnRef, value)->fields));
     return !IsA(name, String) || strcmp(strVal(name), column) != 0;
   });
 }

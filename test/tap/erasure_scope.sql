@@ -82,7 +82,7 @@ SELECT count(journal.append('number', id, 'Made', meta => '{"actor": "clerk-6"}'
 CALL surgery($$ UPDATE number_events SET entity_id = CASE entity_id WHEN '1' THEN 'one' ELSE '02' END WHERE entity_id <> '3' $$);
 SELECT is(journal.forget_meta('{"actor": "clerk-6"}'), 3::bigint, 'forget_meta reaches ids that are no values of the key');
 
-SELECT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i') AS has_icu \gset
+SELECT to_regcollation('"und-x-icu"') IS NOT NULL AS has_icu \gset
 \if :has_icu
 CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TABLE users (id text COLLATE any_case PRIMARY KEY, email text, version integer);

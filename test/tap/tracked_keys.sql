@@ -69,7 +69,7 @@ SELECT is_empty('SELECT * FROM journal.kinds, journal.verify_all(kind)', 'all ve
 
 CREATE TABLE ranks (id integer PRIMARY KEY DEFERRABLE);
 SELECT throws_like($$ SELECT journal.track('ranks') $$, '%deferrable key%', 'a deferrable key is refused');
-SELECT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i') AS has_icu \gset
+SELECT to_regcollation('"und-x-icu"') IS NOT NULL AS has_icu \gset
 \if :has_icu
 CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TABLE logins (site integer, name text COLLATE any_case, PRIMARY KEY (site, name));
