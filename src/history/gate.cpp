@@ -25,10 +25,18 @@ pg::IndexScan scan_gate(Relation gates, Datum hash, Snapshot snapshot) {
   return pg::IndexScan(gates, gates->rd_pkindex).start({&key, 1}, snapshot);
 }
 
+// Notes a few bits of the hash, and says whether this transaction has noted the same before.
+bool may_have_asked_before(Datum hash) {
+  static std::array<bool, 512> asked;
+  static FullTransactionId asked_in = InvalidFullTransactionId;
+  const FullTransactionId now = GetTopFullTransactionId();
+  if (!FullTransactionIdEquals(std::exchange(asked_in, now), now)) asked.fill(false);
+  return std::exchange(asked[DatumGetUInt64(hash) % asked.size()], true);
+}
+
 // Each further insert of a held key would have to pass all the earlier ones in the index.
 bool is_held(Relation gates, Datum hash) {
-  static TransactionId last_taken_in = InvalidTransactionId;
-  if (std::exchange(last_taken_in, GetTopTransactionId()) != GetTopTransactionId()) return false;
+  if (!may_have_asked_before(hash)) return false;
 
   pg::IndexScan scan = scan_gate(gates, hash, SnapshotAny);
   TupleTableSlot* row = scan.next();
@@ -47,6 +55,7 @@ void hold_gate(Oid scope, std::string_view name) {
     slot->tts_values[0] = hash;
     slot->tts_isnull[0] = false;
     // No snapshot reads this table. Fixed command ids need one combo id for any number of gates.
+    table.writer().expect_dead_rows();
     table.writer().insert({&slot, 1}, 0, FirstCommandId);
     if (table.writer().remove(slot->tts_tid, LockWaitBlock, FirstCommandId + 1) != TM_Ok) {
       elog(ERROR, "could not release a gate's row");

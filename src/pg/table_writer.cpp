@@ -168,7 +168,7 @@ void TableWriter::insert(std::span<TupleTableSlot*> slots, int options, CommandI
   const auto rechecks = make_array<List*>(slots.size());
   for (size_t i = 0; i < slots.size(); ++i) {
     ResetPerTupleExprContext(state_);
-    rechecks[i] = insert_index_entries(table_, slots[i], state_, false, all_indexes);
+    rechecks[i] = insert_index_entries(table_, slots[i], state_, expects_dead_rows_, all_indexes);
   }
   queue_triggers([&] {
     TransitionCaptureState* transition =

@@ -45,6 +45,10 @@ class TableWriter {
   // A slot in the current memory context, whose values and nulls the caller sets.
   TupleTableSlot* make_slot() const;
 
+  // For a table whose rows die young. An insert then looks for dead rows before it splits an index
+  // page, as PostgreSQL does for an update that leaves the key alone ("bottom-up deletion").
+  void expect_dead_rows() { expects_dead_rows_ = true; }
+
   // Afterwards a slot holds its row as stored. `options` are those of table_tuple_insert.
   void insert(std::span<TupleTableSlot*> slots, int options = 0,
               CommandId command = GetCurrentCommandId(true));
@@ -73,6 +77,7 @@ class TableWriter {
   Oid role_;
   TupleDesc columns_;
   bool fires_triggers_at_once_;
+  bool expects_dead_rows_;
   EState* state_;
   ResultRelInfo* table_;
   // Where the executor looks for the columns that a statement sets.
