@@ -1,6 +1,7 @@
 #include "pg/index_scan.h"
 
 #include "pg/compat.h"
+#include "pg/page_prefetch.h"
 #include "pg/prefetch.h"
 #include "pg/pruning.h"
 
@@ -16,6 +17,8 @@ IndexScan& IndexScan::start(std::span<ScanKeyData> keys, Snapshot snapshot) {
       scan_ = begin_index_scan(table_, index_open(index_, AccessShareLock), snapshot, count);
       slot_ = MakeSingleTupleTableSlot(columns_ != nullptr ? columns_ : RelationGetDescr(table_),
                                        table_slot_callbacks(table_));
+      // Only at the first start, because a scan that starts again and again mostly moves in order.
+      is_cold_ = prefetch_leaf(table_, scan_->indexRelation, keys);
     }
     scan_->xs_snapshot = snapshot;
     index_rescan(scan_, keys.data(), count, nullptr, 0);
@@ -35,7 +38,7 @@ TupleTableSlot* IndexScan::next(ScanDirection direction) {
 }
 
 TupleTableSlot* IndexScan::next_without_pruning() {
-  return fetch_without_pruning(scan_, slot_) ? slot_ : nullptr;
+  return fetch_without_pruning(scan_, slot_, is_cold_) ? slot_ : nullptr;
 }
 
 void IndexScan::close() {

@@ -31,6 +31,7 @@ class IndexScan {
   IndexScanDesc scan_ = nullptr;
   TupleTableSlot* slot_ = nullptr;
   Snapshot registered_ = nullptr;
+  bool is_cold_ = false;
 };
 
 // One version of a row, as a scan has found it.

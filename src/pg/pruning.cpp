@@ -1,5 +1,7 @@
 #include "pg/pruning.h"
 
+#include "pg/page_prefetch.h"
+
 extern "C" {
 #include <access/heapam.h>
 #include <catalog/pg_am.h>
@@ -13,12 +15,13 @@ bool is_heap(Relation table) { return table->rd_rel->relam == HEAP_TABLE_AM_OID;
 
 }  // namespace
 
-bool fetch_without_pruning(IndexScanDesc scan, TupleTableSlot* slot) {
+bool fetch_without_pruning(IndexScanDesc scan, TupleTableSlot* slot, bool prefetches) {
   if (!is_heap(scan->heapRelation)) return index_getnext_slot(scan, ForwardScanDirection, slot);
   ItemPointer location = index_getnext_tid(scan, ForwardScanDirection);
   if (location == nullptr) return false;
   // Only the holder of a page's one pin may prune it.
   const Buffer second_pin = ReadBuffer(scan->heapRelation, ItemPointerGetBlockNumber(location));
+  if (prefetches) prefetch_page(second_pin);
   const bool found = index_fetch_heap(scan, slot);
   ReleaseBuffer(second_pin);
   return found || index_getnext_slot(scan, ForwardScanDirection, slot);

@@ -12,8 +12,8 @@
 namespace journal::pg {
 
 // As index_getnext_slot, forward and under an MVCC snapshot, but does not prune the first entry's
-// page. A key seldom has more entries.
-bool fetch_without_pruning(IndexScanDesc scan, TupleTableSlot* slot);
+// page. A key seldom has more entries. `prefetches` asks for that page with prefetch_page.
+bool fetch_without_pruning(IndexScanDesc scan, TupleTableSlot* slot, bool prefetches);
 
 // Prunes the page of `location` if the row in `slot` would not fit there.
 void prune_to_fit(Relation table, ItemPointerData location, TupleTableSlot* slot);
