@@ -171,7 +171,7 @@ async function batched(setup) {
   const rates = await interleave(
     {
       journal: journal((pool, handle) =>
-        times(2, () => ackAndClaim(pool, BATCH / 2, CONCURRENCY / 2, handle)),
+        times(4, () => ackAndClaim(pool, BATCH / 4, CONCURRENCY / 4, handle)),
       ),
       inServer,
       graphile: graphile({
