@@ -294,7 +294,7 @@ async function crowded(cluster, count) {
 }
 
 async function claimAmongMany(cluster) {
-  const count = Math.max(2000, scaled(200_000));
+  const count = Math.max(2000, scaled(1_000_000));
   const few = await crowded(cluster, 1000);
   const many = await crowded(cluster, count);
   for (const effect of ['scheduled', 'dead', 'held', 'due']) {

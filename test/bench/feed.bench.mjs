@@ -12,7 +12,7 @@ import {
   withCluster,
 } from '../lib/bench.mjs';
 
-const ROUNDS = { rounds: scale < 1 ? 3 : 5, warmups: 1 };
+const ROUNDS = { rounds: scale < 1 ? 3 : 7, warmups: 1 };
 const PAGE = 1000;
 const DATA = JSON.stringify({
   sku: '0198c0de-7a11-7b22-8c33-9d44ae55bf66',
@@ -138,7 +138,7 @@ async function wakeUps(cluster, admin) {
 }
 
 // The larger size is several times that of shared_buffers.
-for (const size of [100_000, 1_000_000]) {
+for (const size of [100_000, 5_000_000]) {
   for (const kinds of [1, 50]) {
     await withCluster({ settings: { max_wal_size: '4GB' } }, async (cluster) => {
       const events = 1000 * scaled(size / 1000, 10);
