@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { archiveKinds } from '../lib/archive.mjs';
-import { readSource, untilBlocked, withCluster } from '../lib/index.mjs';
+import { eventually, readSource, untilBlocked, withCluster } from '../lib/index.mjs';
 
 const TABLES = `snapshots answers tagged_events lives jobs archive_blocks archive_directory
   seal_blocks`.split(/\s+/);
@@ -12,7 +12,7 @@ const ROLES = `CREATE ROLE reader LOGIN IN ROLE pg_read_all_data;
   CREATE ROLE backup LOGIN BYPASSRLS IN ROLE pg_read_all_data;`;
 
 const withNotes = (body) =>
-  withCluster({ settings: { 'journal.workers': 'off' } }, async (cluster) => {
+  withCluster({ settings: { 'journal.workers': 'off', wal_level: 'logical' } }, async (cluster) => {
     await cluster.psql(`${readSource('test/fixtures/tenants.sql')} ${ROLES}
       ALTER TABLE notes OWNER TO keeper, ENABLE ROW LEVEL SECURITY;
       CREATE POLICY own ON notes USING (tenant = current_setting('app.tenant', true));
@@ -78,6 +78,26 @@ test('a dump is whole or fails, and its restore is protected', () =>
       assert.deepEqual(await counts(copy), await counts(db));
       assert.deepEqual(await counts(await cluster.connect({ database, user: 'reader' })), refused);
     }
+  }));
+
+test('a logical replica gets all of them, or its first copy fails', () =>
+  withNotes(async (db, cluster) => {
+    await db.query(`CREATE PUBLICATION everything FOR ALL TABLES;
+      ALTER ROLE reader REPLICATION; ALTER ROLE backup REPLICATION`);
+    const { stdout } = await cluster.tool('pg_dump', ['--schema-only', '--no-publications']);
+    const settings = { wal_retrieve_retry_interval: '100ms' };
+    await withCluster({ extension: false, settings }, async (replica) => {
+      await replica.psql(`CREATE ROLE app; ${ROLES} ${stdout}`);
+      const copy = await replica.connect();
+      await copy.query(`CREATE SUBSCRIPTION copy CONNECTION '${cluster.conninfo()} user=reader'
+                        PUBLICATION everything`);
+      const options = { timeout: 90_000 };
+      await eventually(() => /cannot use the journal's private/.test(replica.log()), options);
+      await copy.query(`ALTER SUBSCRIPTION copy CONNECTION '${cluster.conninfo()} user=backup'`);
+      const isCopied = `SELECT bool_and(srsubstate IN ('s', 'r')) FROM pg_subscription_rel`;
+      await eventually(() => copy.value(isCopied), options);
+      assert.deepEqual(await counts(copy), await counts(db));
+    });
   }));
 
 test('the first policy waits for no user of those tables', () =>
