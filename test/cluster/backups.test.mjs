@@ -43,6 +43,7 @@ async function contents(session) {
 /** A tracked table that is tagged, migrated, sealed, trimmed and archived. */
 async function keepNotes(session) {
   for (const statement of [
+    `CREATE TABLE drafts (id integer PRIMARY KEY); SELECT journal.track('drafts'), journal.untrack('drafts')`,
     'CREATE TABLE notes (id integer PRIMARY KEY, body text, author text)',
     'ALTER TABLE notes ENABLE ROW LEVEL SECURITY',
     'CREATE POLICY own ON notes USING (author = current_user)',

@@ -6,7 +6,7 @@ import { archiveKinds } from '../lib/archive.mjs';
 import { eventually, readSource, untilBlocked, withCluster } from '../lib/index.mjs';
 
 const TABLES = `snapshots answers tagged_events lives jobs archive_blocks archive_directory
-  seal_blocks`.split(/\s+/);
+  seal_blocks write_keys`.split(/\s+/);
 const ROLES = `CREATE ROLE reader LOGIN IN ROLE pg_read_all_data;
   CREATE ROLE keeper LOGIN IN ROLE pg_read_all_data;
   CREATE ROLE backup LOGIN BYPASSRLS IN ROLE pg_read_all_data;`;
@@ -22,6 +22,8 @@ const withNotes = (body) =>
       SELECT journal.append('note', id, 'Written', '{"body": "secret"}',
                             idempotency_key => id) FROM unnest('{a,b}'::text[]) id;
       SELECT journal.save_snapshot('note', 'a', 1, '"secret"'), journal.append('note', 'b', 'Deleted');
+      CREATE FUNCTION echo(jsonb) RETURNS jsonb RETURN $1;
+      SELECT journal.define_command('echo', 'echo'), journal.run('echo', '{}', idempotency_key => 'k');
       SELECT journal.seal();`);
     const db = await cluster.connect();
     await archiveKinds(db);
