@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { whileArchiving } from '../lib/archive.mjs';
-import { handledInTurn, untilWaiting, withHandlers } from '../lib/effects.mjs';
-import { seededRandom, sleep } from '../lib/index.mjs';
+import { handledInTurn, withHandlers } from '../lib/effects.mjs';
+import { seededRandom, sleep, untilAsleep } from '../lib/index.mjs';
 
 const answer = (session, verb, job, more = '') =>
   session.value(`SELECT journal.${verb}($1, $2 ${more})`, [job.job_id, job.attempt]);
@@ -14,7 +14,7 @@ test('a waiting claim wakes for a write, an answer, a lease that ends and a resu
     await session.query(`SELECT journal.define_effect('e', 'log', ordered => true)`);
     const claimAfter = async (act, lease = '1h') => {
       const claiming = worker.row(`SELECT * FROM journal.claim('e', 1, $1, '1h')`, [lease]);
-      await untilWaiting(session, `pid = ${worker.processID} AND wait_event_type = 'Extension'`);
+      await untilAsleep(session, worker);
       await act();
       return claiming;
     };

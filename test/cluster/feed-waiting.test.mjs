@@ -1,7 +1,7 @@
 // What holds the feed back and what does not, and polls that wait.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { eventually, startCluster } from '../lib/index.mjs';
+import { startCluster, untilAsleep } from '../lib/index.mjs';
 
 const STREAMS = `SELECT journal.define_stream('log', true), journal.define_stream('other', true)`;
 const append = (id, kind = 'log') => `SELECT journal.append('${kind}', '${id}', 'x')`;
@@ -19,12 +19,6 @@ const subscribe = (name) =>
   admin.query(`SELECT journal.subscribe($1, '{log}', after_seq => journal.horizon())`, [name]);
 const poll = (session, name, wait = '1 minute') =>
   session.column('SELECT entity_id FROM journal.poll($1, wait => $2)', [name, wait]);
-const asleep = (session) =>
-  eventually(() =>
-    admin.value(`SELECT wait_event = 'Extension' FROM pg_stat_activity WHERE pid = $1`, [
-      session.processID,
-    ]),
-  );
 
 test('a hole and unrelated open transactions, one in another database, delay nobody', async () => {
   const [unrelated, undone] = await cluster.connectMany(2);
@@ -48,7 +42,7 @@ test('status names the writer that holds the feed, whose end wakes a poll', asyn
   assert.deepEqual(await admin.row(status), { held_by: holder.processID, held: true, gap: 2 });
 
   const polling = poll(consumer, 'held');
-  await asleep(consumer);
+  await untilAsleep(admin, consumer);
   await admin.query('SELECT pg_terminate_backend($1)', [holder.processID]);
   assert.deepEqual(await polling, ['behind']);
   assert.deepEqual(await admin.row(status), { held_by: null, held: null, gap: 0 });
@@ -60,7 +54,7 @@ test('a waiting poll holds no lock and no transaction id, and ignores other even
   await admin.query(`${append('skipped', 'other')} FROM generate_series(1, 200)`);
   await consumer.query('BEGIN');
   const polling = poll(consumer, 'idle');
-  await asleep(consumer);
+  await untilAsleep(admin, consumer);
   const locks = () =>
     admin.column('SELECT DISTINCT locktype FROM pg_locks WHERE pid = $1', [consumer.processID]);
   assert.deepEqual(await locks(), ['virtualxid']);
@@ -80,12 +74,12 @@ test('a wait ends at its deadline, at a cancel, and when the subscription goes',
   assert.ok(performance.now() - started >= 49);
 
   const cancelled = assert.rejects(poll(consumer, 'ends'), { code: '57014' });
-  await asleep(consumer);
+  await untilAsleep(admin, consumer);
   await admin.query('SELECT pg_cancel_backend($1)', [consumer.processID]);
   await cancelled;
 
   const orphaned = assert.rejects(poll(consumer, 'ends'), { code: 'JN014' });
-  await asleep(consumer);
+  await untilAsleep(admin, consumer);
   await admin.query(`SELECT journal.unsubscribe('ends')`);
   await orphaned;
 });
@@ -95,7 +89,7 @@ test('above READ COMMITTED an event ends the wait, and the next transaction gets
   await subscribe('repeatable');
   await consumer.query(`SET default_transaction_isolation = 'repeatable read'`);
   const polling = poll(consumer, 'repeatable', '1 hour');
-  await asleep(consumer);
+  await untilAsleep(admin, consumer);
   await admin.query(append('news'));
   assert.deepEqual(await polling, []);
   assert.deepEqual(await poll(consumer, 'repeatable'), ['news']);

@@ -5,10 +5,9 @@ import {
   handledInTurn,
   handleUnderFire,
   untilOnlyDeadJobs,
-  untilWaiting,
   withHandlers,
 } from '../lib/effects.mjs';
-import { eventually } from '../lib/index.mjs';
+import { eventually, untilWaiting } from '../lib/index.mjs';
 
 const BY_HAND = { 'journal.workers': 'off', 'journal.retry_delay': '1h' };
 const JOBS = 'SELECT entity_id, state, attempt, last_error FROM journal.jobs ORDER BY 1, version';

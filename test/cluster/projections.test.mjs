@@ -9,6 +9,7 @@ import {
   sleep,
   startCluster,
   untilBlocked,
+  untilWaiting,
 } from '../lib/index.mjs';
 
 const fixture = readSource('test/fixtures/counters.sql');
@@ -181,11 +182,7 @@ scenario('an open writer delays a definition, and not the other writers', async 
   const defined = definer.query(`RESET lock_timeout; SELECT define('inline')`);
   await untilBlocked(db, definer);
   await db.query(`SELECT fill('quick', 1)`);
-  await eventually(() =>
-    db.value(`SELECT wait_event = 'virtualxid' FROM pg_stat_activity WHERE pid = $1`, [
-      definer.processID,
-    ]),
-  );
+  await untilWaiting(db, `pid = ${definer.processID} AND wait_event = 'virtualxid'`);
   await db.query(`BEGIN; LOCK item_events, log_events IN ROW EXCLUSIVE MODE NOWAIT; COMMIT`);
   // Against the order in which the definition locks the kinds.
   await slow.query(`SELECT journal.append('item', 'slow', 'Touched'); COMMIT`);

@@ -1,10 +1,9 @@
 // Large, deep and hostile schemas and values end in a result or a clear error, and can be cancelled.
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { after, before, test } from 'node:test';
 import { z } from 'zod';
 import { eventually, startCluster } from '../lib/index.mjs';
-import { privateKilobytes } from '../lib/memory.mjs';
+import { privateKilobytes, processorMs } from '../lib/process.mjs';
 
 let cluster, session;
 before(async () => {
@@ -153,8 +152,7 @@ test('slow checks can be cancelled', async () => {
     compile: [{ allOf: range(1000).map((i) => ({ pattern: `(a?b?){255}${i}` })) }, ''],
   };
   for (const [name, [schema, value]] of Object.entries(slow)) {
-    const spent = () =>
-      parseInt(readFileSync(`/proc/${session.processID}/schedstat`, 'utf8')) / 1e6;
+    const spent = () => processorMs(session.processID);
     const start = spent();
     const outcome = assert.rejects(
       validate(schema, value),

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { eventually, withCluster } from '../lib/index.mjs';
+import { untilAsleep, withCluster } from '../lib/index.mjs';
 
 const KINDS = `
   SELECT journal.define_stream('note', any_type => true), journal.define_stream('other', any_type => true);
@@ -8,13 +8,6 @@ const KINDS = `
   GRANT SELECT ON note_events TO north;
   ALTER TABLE note_events ENABLE ROW LEVEL SECURITY;
   CREATE POLICY own ON note_events USING (entity_id = current_user)`;
-
-const untilAsleep = (observer, session) =>
-  eventually(() =>
-    observer.value("SELECT wait_event_type = 'Extension' FROM pg_stat_activity WHERE pid = $1", [
-      session.processID,
-    ]),
-  );
 
 test('wait ends at the first event that the caller may read', () =>
   withCluster({}, async (cluster) => {

@@ -1,8 +1,13 @@
 // The worker beside two-phase commit, restores, DROP DATABASE, monitoring and many definitions.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { untilWaiting } from '../lib/effects.mjs';
-import { eventually, scratchFolder, startCluster } from '../lib/index.mjs';
+import {
+  eventually,
+  scratchFolder,
+  startCluster,
+  untilAsleep,
+  untilWaiting,
+} from '../lib/index.mjs';
 
 let cluster, admin;
 before(async () => {
@@ -60,7 +65,7 @@ test('what a prepared transaction defines, resumes or retries is run', async () 
   const waiter = await cluster.connect({ database: 'prepared' });
   await waiter.query(`SET statement_timeout = '20s'`);
   const claimed = waiter.column(`SELECT entity_id FROM journal.claim('app', wait => '1h')`);
-  await untilWaiting(db, `pid = ${waiter.processID} AND wait_event = 'Extension'`);
+  await untilAsleep(db, waiter);
   await db.query(`BEGIN; SELECT journal.retry(job_id) FROM journal.jobs; PREPARE TRANSACTION 'p'`);
   await db.query(`COMMIT PREPARED 'p'`);
   assert.deepEqual(await claimed, ['claimed']);

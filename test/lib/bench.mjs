@@ -4,9 +4,8 @@ import fs from 'node:fs';
 import { createRequire } from 'node:module';
 import os from 'node:os';
 import path from 'node:path';
-import { privateKilobytes } from './memory.mjs';
 import { cells, digits } from './results.mjs';
-import { root, run } from './process.mjs';
+import { privateKilobytes, processorMs, root, run } from './process.mjs';
 
 export * from './index.mjs';
 
@@ -29,10 +28,9 @@ export async function elapsed(work) {
 
 /** The milliseconds of processor time that a session's backend spends during `work`. */
 export async function serverTime(session, work) {
-  const spent = () => parseInt(fs.readFileSync(`/proc/${session.processID}/schedstat`, 'utf8'));
-  const before = spent();
+  const before = processorMs(session.processID);
   await work();
-  return (spent() - before) / 1e6;
+  return processorMs(session.processID) - before;
 }
 
 /**

@@ -22,9 +22,6 @@ export const untilOnlyDeadJobs = (session, timeout = 20_000) =>
 export const handledInTurn = (session) =>
   session.column(`SELECT entity_id || '.' || version FROM handled ORDER BY turn`);
 
-export const untilWaiting = (observer, condition) =>
-  eventually(() => observer.value(`SELECT pid FROM pg_stat_activity WHERE ${condition}`));
-
 /**
  * Writes while it ends the worker's processes, and now and then the server. Gives the number of
  * events, and of faults: events whose handler's row is missing, doubled or out of its history's order.

@@ -36,6 +36,14 @@ export async function untilBlocked(observer, ...sessions) {
   }
 }
 
+/** Waits until a process meets a condition on pg_stat_activity, and gives its pid. */
+export const untilWaiting = (observer, condition) =>
+  eventually(() => observer.value(`SELECT pid FROM pg_stat_activity WHERE ${condition}`));
+
+/** Waits until `session` sleeps inside the journal, as a poll or a claim with a wait does. */
+export const untilAsleep = (observer, { processID }) =>
+  untilWaiting(observer, `pid = ${processID} AND wait_event_type = 'Extension'`);
+
 /** Waits until `session` has no lock. An idle backend takes one briefly to refresh its caches. */
 export const untilUnlocked = (observer, { processID }) =>
   eventually(() =>

@@ -1,10 +1,7 @@
 // Whether a backend's memory grows with the number of its writes.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import { withCluster } from './index.mjs';
-
-export const privateKilobytes = (pid) =>
-  Number(/RssAnon:\s*(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);
+import { privateKilobytes } from './process.mjs';
 
 // A vacuum makes the journal read a kind again, and the old copy lasts until the transaction ends.
 const SETTINGS = { 'journal.workers': 'off', jit: 'off', autovacuum: 'off' };

@@ -1,5 +1,6 @@
-// Running programs, as the caller or as the user that servers run as.
+// Running programs, as the caller or as the user that servers run as, and measuring them.
 import { execFileSync, spawn } from 'node:child_process';
+import fs from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 /** The top of the source tree. */
@@ -34,3 +35,11 @@ export function run(program, args = [], { input = '', check = true, env, ...opti
     });
   });
 }
+
+/** The memory that a process shares with no other. */
+export const privateKilobytes = (pid) =>
+  Number(/RssAnon:\s*(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);
+
+/** The processor time that a process has used so far. */
+export const processorMs = (pid) =>
+  parseInt(fs.readFileSync(`/proc/${pid}/schedstat`, 'utf8')) / 1e6;

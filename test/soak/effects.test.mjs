@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { handleUnderFire, untilOnlyDeadJobs, withHandlers } from '../lib/effects.mjs';
 import { eventually, readSource, withCluster } from '../lib/index.mjs';
-import { privateKilobytes } from '../lib/memory.mjs';
+import { privateKilobytes } from '../lib/process.mjs';
 
 test('under many kills and crashes every handler writes exactly once', () =>
   withHandlers({}, async (_, cluster) => {
