@@ -5,7 +5,6 @@
 #include "api/call.h"
 #include "background/wake.h"
 #include "catalog/version.h"
-#include "common/error.h"
 #include "ddl/old_signatures.h"
 #include "ddl/outdated.h"
 #include "pg/retired.h"
@@ -120,3 +119,4 @@ extern "C" void journal_admit_process() {
     return journal::api::enter(journal::api::name, info);        \
   }
 #include "entries.inc"
+#include "pg/error.h"

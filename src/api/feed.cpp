@@ -1,7 +1,7 @@
 #include "api/call.h"
-#include "common/error.h"
 #include "feed/view.h"
 #include "feed/wait.h"
+#include "pg/error.h"
 #include "sequence/horizon.h"
 #include "sequence/waiters.h"
 #include "sequence/writers.h"

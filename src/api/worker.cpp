@@ -2,7 +2,7 @@
 #include "background/origin.h"
 #include "background/progress.h"
 #include "background/status.h"
-#include "common/error.h"
+#include "pg/error.h"
 #include "worker/activate.h"
 #include "worker/process.h"
 

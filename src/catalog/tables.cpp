@@ -2,7 +2,6 @@
 
 #include "catalog/cache.h"
 #include "common/error.h"
-#include "pg/compat.h"
 
 extern "C" {
 #include <catalog/pg_am.h>

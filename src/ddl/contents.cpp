@@ -4,7 +4,6 @@
 #include "ddl/locks.h"
 #include "ddl/statement.h"
 #include "ddl/tracked_tables.h"
-#include "pg/compat.h"
 #include "pg/partition.h"
 #include "pg/role.h"
 #include "pg/transaction.h"

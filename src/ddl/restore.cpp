@@ -2,7 +2,6 @@
 
 #include "background/origin.h"
 #include "background/unfinished.h"
-#include "common/error.h"
 #include "ddl/statement.h"
 #include "pg/query.h"
 

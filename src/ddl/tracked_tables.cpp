@@ -11,6 +11,7 @@
 #include "pg/role.h"
 #include "pg/transaction.h"
 #include "recovery/adopt_all.h"
+#include "write/guard.h"
 #include "write/plain_writes.h"
 
 extern "C" {

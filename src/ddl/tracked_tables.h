@@ -15,9 +15,9 @@ void record_leaving_rows(const catalog::StoredKind& stored, Oid partition);
 // In sql_drop: drops the kinds whose tracked table has gone. Their events stay.
 void untrack_dropped_tables(const RunningCommand& command);
 
-// After the command: whether the table is without its primary key, as it is
-// halfway through many a tool's migration. Its checks then wait for the command that brings the
-// key back, and the transaction cannot commit before that.
+// After the command: whether the table is without its primary key, as it is halfway through the
+// migrations that many tools write. Its checks then wait for the command that brings the key back,
+// and the transaction cannot commit before that.
 bool awaits_key(WatchedKind& kind, const catalog::StoredKind& stored);
 
 // After the command and its checks: records the rows that it has brought in or given new values.

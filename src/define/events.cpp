@@ -1,7 +1,6 @@
 #include "define/events.h"
 
 #include "audit/log.h"
-#include "catalog/cache.h"
 #include "catalog/definition.h"
 #include "common/error.h"
 #include "define/soundness.h"

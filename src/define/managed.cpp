@@ -52,7 +52,7 @@ std::optional<Row> replayed_row(fold::Owner& owner, Kind& kind, const catalog::E
 
 [[noreturn]] void refuse(const Kind& kind, const catalog::EntityId& id, int column,
                          const char* fault) {
-  const char* name = NameStr(TupleDescAttr(kind.table.columns, column)->attname);
+  const char* name = kind.table.column_name(column);
   Error(Code::bad_definition, "column \"%s\" cannot become managed: %s", name, fault)
       .about(kind.name, id.text)
       .with("column", name)

@@ -154,7 +154,7 @@ Jsonb* check(Kind& kind) {
 // Old events would replay to other rows.
 void refuse_changed_defaults(const Kind& kind, Jsonb* before, Jsonb* now) {
   for (int i = 0; kind.has_table() && i < kind.table.columns->natts; ++i) {
-    const char* column = NameStr(TupleDescAttr(kind.table.columns, i)->attname);
+    const char* column = kind.table.column_name(i);
     std::optional<JsonbValue> was = pg::member(&before->root, column);
     std::optional<JsonbValue> is = pg::member(&now->root, column);
     if (!was || !is || pg::same_json(JsonbValueToJsonb(&*was), JsonbValueToJsonb(&*is))) continue;

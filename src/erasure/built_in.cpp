@@ -6,7 +6,6 @@
 #include "pg/json.h"
 #include "pg/query.h"
 #include "pg/transaction.h"
-#include "pg/tree.h"
 #include "write/recording.h"
 #include "write/row_writer.h"
 

@@ -5,7 +5,6 @@
 #include "pg/json.h"
 #include "pg/transaction.h"
 #include "store/trimmed_heads.h"
-#include "tag/index.h"
 
 namespace journal::erasure {
 

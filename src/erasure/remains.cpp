@@ -7,7 +7,6 @@
 #include "pg/query.h"
 #include "pg/transaction.h"
 #include "projection/projection.h"
-#include "tag/index.h"
 
 namespace journal::erasure {
 namespace {

@@ -2,7 +2,6 @@
 // So while it sleeps it keeps out neither other consumers nor migrations.
 #include "feed/poll.h"
 
-#include "common/error.h"
 #include "feed/pending.h"
 #include "fold/fold.h"
 #include "pg/transaction.h"

@@ -8,7 +8,6 @@
 #include "pg/text.h"
 #include "pg/transaction.h"
 #include "store/events.h"
-#include "store/statement.h"
 
 namespace journal::feed {
 namespace {

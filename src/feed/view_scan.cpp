@@ -1,7 +1,7 @@
-#include "common/error.h"
 #include "feed/policies.h"
 #include "feed/view.h"
 #include "history/access.h"
+#include "pg/error.h"
 #include "sequence/horizon.h"
 #include "store/merge.h"
 

@@ -1,9 +1,9 @@
 #include "fold/expression.h"
 
 #include "catalog/cache.h"
-#include "common/error.h"
 #include "fold/purity.h"
 #include "fold/rewrite.h"
+#include "pg/error.h"
 #include "pg/transaction.h"
 #include "pg/tree.h"
 

@@ -29,7 +29,7 @@ void load_default(Owner& owner, const Kind& kind, const Columns& columns, int co
 
   if (const char* fault = judge(tree).fault) {
     if (!columns.starts_from_default[column]) return;
-    const char* name = NameStr(TupleDescAttr(kind.table.columns, column)->attname);
+    const char* name = kind.table.column_name(column);
     Error(Code::bad_definition,
           "on_create of \"%s\" leaves the managed column \"%s\" to its default, which %s",
           type_that_needs_default(owner, kind, column), name, fault)

@@ -1,7 +1,6 @@
 #include "fold/rewrite.h"
 
 #include "catalog/cache.h"
-#include "catalog/tables.h"
 #include "common/error.h"
 #include "fold/parser.h"
 #include "fold/purity.h"

@@ -1,7 +1,6 @@
 #include "fold/set_list.h"
 
 #include "common/error.h"
-#include "pg/json.h"
 #include "pg/tree.h"
 
 extern "C" {

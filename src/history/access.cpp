@@ -1,6 +1,6 @@
 #include "history/access.h"
 
-#include "common/error.h"
+#include "pg/error.h"
 #include "pg/permission_hook.h"
 #include "pg/query.h"
 #include "store/events.h"

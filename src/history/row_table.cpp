@@ -60,7 +60,7 @@ bool RowTable::wait_for_inserter() const {
 }
 
 int RowTable::column_here(int column) const {
-  const char* name = NameStr(TupleDescAttr(kind_->table.columns, column)->attname);
+  const char* name = kind_->table.column_name(column);
   const bool is_in_place =
       !is_partition() || (column < table_.columns->natts &&
                           namestrcmp(&TupleDescAttr(table_.columns, column)->attname, name) == 0);

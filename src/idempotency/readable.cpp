@@ -1,7 +1,7 @@
 #include "idempotency/readable.h"
 
 #include "history/history.h"
-#include "idempotency/answers.h"
+#include "idempotency/sources.h"
 #include "pg/transaction.h"
 
 namespace journal::idempotency {

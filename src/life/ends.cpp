@@ -5,7 +5,6 @@
 #include "life/memo.h"
 #include "pg/digest.h"
 #include "pg/json.h"
-#include "pg/transaction.h"
 #include "store/events.h"
 
 namespace journal::life {

@@ -3,6 +3,7 @@
 #include "fold/replay.h"
 #include "life/ends.h"
 #include "life/memo.h"
+#include "pg/bytes.h"
 #include "pg/digest.h"
 #include "pg/json.h"
 #include "pg/row_security.h"
@@ -57,8 +58,7 @@ pg_uuid_t memo_key(const EntityId& id, int64 end) {
   const auto state = std::to_array<int64>({end, snapshot->xmax, snapshot->xcnt, snapshot->subxcnt,
                                            snapshot->curcid, GetTopTransactionIdIfAny(),
                                            GetCurrentSubTransactionId()});
-  const std::string_view bytes(reinterpret_cast<const char*>(state.data()), sizeof(state));
-  return pg::Digest().add(id.text).add(bytes).finish();
+  return pg::Digest().add(id.text).add(pg::bytes_of(state)).finish();
 }
 
 std::optional<Row> replayed_row(Kind& kind, const EntityId& id, int64 end) {
@@ -112,10 +112,7 @@ bool is_retyped_since(Kind& kind, const EntityId& id, int64 end, int number) {
 const char* kept_text(fold::Owner& owner, pg::Value value) {
   if (value.is_null) return nullptr;
   if (!is_plain_type(value.type)) owner.meet(input_and_output, pg::safe_search_path);
-  Oid output = InvalidOid;
-  bool is_varlena = false;
-  getTypeOutputInfo(value.type, &output, &is_varlena);
-  return OidOutputFunctionCall(output, value.datum);
+  return pg::printed(value.datum, value.type);
 }
 
 Jsonb* values_to_keep(Kind& kind, const Row& row, bool has_generated_values) {

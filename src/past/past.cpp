@@ -2,7 +2,6 @@
 
 #include "common/error.h"
 #include "pg/json.h"
-#include "recovery/states.h"
 #include "recovery/sweep.h"
 #include "recovery/verify.h"
 
@@ -17,7 +16,7 @@ Jsonb* changes(const Kind& kind, Jsonb* before, Jsonb* after) {
   pg::JsonBuilder changed;
   changed.object();
   for (int i = 0; i < kind.table.columns->natts; ++i) {
-    const char* column = NameStr(TupleDescAttr(kind.table.columns, i)->attname);
+    const char* column = kind.table.column_name(i);
     std::optional<JsonbValue> is = pg::member(&after->root, column);
     if (!is || kind.is_bookkeeping(i)) continue;
     Jsonb* value = JsonbValueToJsonb(&*is);

@@ -1,8 +1,5 @@
 #include "pg/result_set.h"
 
-#include "pg/compat.h"
-#include "pg/error.h"
-
 namespace journal::pg {
 namespace {
 

@@ -24,7 +24,11 @@ bool others_may_create_schemas() {
   return may;
 }
 
-bool user_stays_no_schema() {
+// Whether "$user" names no schema, and only the database's owner could make one. The answer is
+// remembered until a schema, a role or the database changes. The lookups themselves can take such
+// an invalidation in, and an answer from before it would then be remembered after it. So it is kept
+// only if no message came meanwhile.
+bool has_no_user_schema() {
   static Oid known_for = InvalidOid;
   static bool is_watching = false;
   if (known_for == GetUserId()) return true;
@@ -44,9 +48,10 @@ bool user_stays_no_schema() {
   return true;
 }
 
-// Whether the path in force names the same schemas, and no stranger can change that meanwhile. It
-// may lack pg_temp while there is no temporary schema, and start with a "$user" that is no schema.
-bool serves_as(std::string_view wanted) {
+// Setting search_path is costly, so this tells whether the path in force names the same schemas as
+// the wanted one, and no other role can change that meanwhile. The path in force may lack pg_temp
+// while there is no temporary schema, and start with a "$user" that is no schema.
+bool is_same_as_active_path(std::string_view wanted) {
   constexpr std::string_view user = "\"$user\", ";
   constexpr std::string_view temporary = ", pg_temp";
   std::string_view active = namespace_search_path;
@@ -62,7 +67,7 @@ bool serves_as(std::string_view wanted) {
   Oid its_toast_schema = InvalidOid;
   GetTempNamespaceState(&temporary_schema, &its_toast_schema);
   if (OidIsValid(temporary_schema)) return false;
-  return !names_user || user_stays_no_schema();
+  return !names_user || has_no_user_schema();
 }
 
 }  // namespace
@@ -72,7 +77,7 @@ void set_local(const char* name, const char* value) {
 }
 
 void set_search_path(const char* path) {
-  if (!serves_as(path)) set_local("search_path", path);
+  if (!is_same_as_active_path(path)) set_local("search_path", path);
 }
 
 const char* current_search_path() {

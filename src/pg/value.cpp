@@ -1,6 +1,6 @@
 #include "pg/value.h"
 
-#include "pg/error.h"
+#include "pg/memory.h"
 
 namespace journal::pg {
 

@@ -22,7 +22,7 @@ void each_table_row(Kind& kind, Visit&& visit) {
   const std::span<const bool> managed = kind.part<fold::Program>().managed;
   StringInfo list = makeStringInfo();
   for (int i = 0; i < static_cast<int>(managed.size()); ++i) {
-    const char* name = NameStr(TupleDescAttr(kind.table.columns, i)->attname);
+    const char* name = kind.table.column_name(i);
     appendStringInfo(list, "%s%s", i > 0 ? ", " : "", managed[i] ? quote_identifier(name) : "NULL");
   }
   pg::each_row(psprintf("SELECT %s FROM %s", list->data, pg::qualified_name(kind.table.oid)), {},

@@ -1,6 +1,6 @@
 // Turns the walker's failure into a path and a phrase. Both are made of the schema's text and the
 // data's property names, never of the data's values, which may be personal.
-#include "pg/json.h"
+#include "pg/text.h"
 #include "schema/schema.h"
 #include "schema/walker.h"
 

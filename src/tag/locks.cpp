@@ -1,8 +1,8 @@
 #include "tag/locks.h"
 
-#include "common/error.h"
 #include "history/access.h"
 #include "history/gate.h"
+#include "pg/error.h"
 #include "sequence/writers.h"
 #include "tag/definition.h"
 

@@ -31,9 +31,10 @@ struct Reach {
   bool is_readable;
 };
 
+enum class Unreadable : bool { left_out, included };
+
 // In the order of the items, and within an item in that of the kinds' names. The kinds are locked
 // for reading. Raises NOT_DEFINED for a kind or a tag's name that is not defined.
-enum class Unreadable : bool { left_out, included };
 std::span<const Reach> reaches_of(Query query, Unreadable unreadable);
 
 }  // namespace journal::tag

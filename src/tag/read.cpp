@@ -6,7 +6,7 @@
 #include "pg/transaction.h"
 #include "sequence/horizon.h"
 #include "store/events.h"
-#include "tag/index.h"
+#include "tag/definition.h"
 #include "tag/locks.h"
 
 namespace journal::tag {

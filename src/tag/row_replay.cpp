@@ -4,7 +4,6 @@
 #include "pg/json.h"
 #include "pg/transaction.h"
 #include "store/events.h"
-#include "tag/index.h"
 
 namespace journal::tag {
 

@@ -1,7 +1,7 @@
 #include "webhook/transport.h"
 
-#include "common/error.h"
 #include "pg/compat.h"
+#include "pg/error.h"
 #include "pg/memory.h"
 
 extern "C" {

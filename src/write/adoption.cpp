@@ -32,7 +32,7 @@ history::Row row_built_by(fold::Owner& owner, const History& history, Event even
 
 [[noreturn]] void refuse_other_value(const History& history, const history::Row& built,
                                      const history::Row& row, int column) {
-  const char* name = NameStr(TupleDescAttr(history.kind.table.columns, column)->attname);
+  const char* name = history.kind.table.column_name(column);
   const auto text_in = [&](const history::Row& source) {
     std::optional<JsonbValue> value =
         pg::member(&fold::managed_json(history.kind, &source)->root, name);

@@ -9,7 +9,6 @@
 #include "pg/transaction.h"
 #include "write/decide.h"
 #include "write/drafts.h"
-#include "write/row_writer.h"
 
 namespace journal::write {
 namespace {

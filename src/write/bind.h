@@ -1,3 +1,4 @@
+// journal.bind.
 #pragma once
 
 #include "pg/postgres.h"

@@ -75,7 +75,7 @@ std::span<const Event> Commit::write(std::span<Change> changes, Projections proj
     check(change, *change.history);
   }
   tags_ = CommitTags::hold(*this, kind_, changes, common_);
-  const std::span<const Event> events = unstored_ = stamp(changes);
+  const std::span<const Event> events = unstored_ = make_events(changes);
   if (tags_ != nullptr) tags_->check_condition(events);
 
   const auto each_change = [&](auto&& visit) {
@@ -135,7 +135,7 @@ void Commit::check(const Change& change, const history::History& history) {
   culprit_ = nullptr;
 }
 
-std::span<Event> Commit::stamp(std::span<const Change> changes) const {
+std::span<Event> Commit::make_events(std::span<const Change> changes) const {
   size_t count = 0;
   for (const Change& change : changes) count += change.drafts.size();
   const auto events = pg::make_array<Event>(count);

@@ -90,7 +90,7 @@ class Commit {
   std::span<const store::Event> write(std::span<Change> changes, Projections projections);
   void lock(Change& change) const;
   void check(const Change& change, const history::History& history);
-  std::span<store::Event> stamp(std::span<const Change> changes) const;
+  std::span<store::Event> make_events(std::span<const Change> changes) const;
   void fold(Change& change, std::span<const store::Event> events);
   void store_events();
 

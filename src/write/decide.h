@@ -5,8 +5,8 @@
 
 namespace journal::write {
 
-// The fold step of a commit. Raises unless each is allowed, for this
-// role, by its rule and by the row's state.
+// The fold step of a commit. Raises unless the role's privileges, the rules and the row's state
+// allow each event.
 //
 // The row is stored once at the end. An append also stores it before each delete, so that triggers
 // see each life of it. An import leaves out the lives that begin and end inside it: its triggers

@@ -5,8 +5,6 @@
 #include "common/limits.h"
 #include "fold/restart.h"
 #include "pg/json.h"
-#include "pg/uuid.h"
-#include "sequence/sequence.h"
 #include "store/provenance.h"
 #include "write/stamp.h"
 

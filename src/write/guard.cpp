@@ -1,6 +1,8 @@
 #include "write/guard.h"
 
 #include "audit/log.h"
+#include "background/origin.h"
+#include "background/unfinished.h"
 #include "catalog/cache.h"
 #include "common/error.h"
 #include "common/settings.h"
@@ -21,7 +23,7 @@ using catalog::Kind;
 
 // A partition may order its columns differently.
 NullableDatum value_of(const Kind& kind, int column, Relation table, TupleTableSlot* row) {
-  const char* name = NameStr(TupleDescAttr(kind.table.columns, column)->attname);
+  const char* name = kind.table.column_name(column);
   const int number =
       RelationGetRelid(table) == kind.table.oid ? column + 1 : attnameAttNum(table, name, false);
   NullableDatum result;
@@ -86,7 +88,25 @@ void record_surgery(Oid table, const TriggerData& trigger) {
   audit::record_surgery(name, table, trigger.tg_event);
 }
 
+// A restore with several jobs may create a partitioned table's guard before it loads a partition.
+bool is_restoring(Oid table) {
+  return get_rel_relispartition(table) && background::has_dump_settings() &&
+         !background::is_activated() && has_privs_of_role(GetUserId(), pg::owner_of(table));
+}
+
 }  // namespace
+
+// A cascade or a SECURITY DEFINER function runs as the owner, so the session's role must be one
+// too.
+bool is_surgery(Oid table) {
+  if (!direct_writes_allowed) return false;
+  const Oid owner = pg::owner_of(table);
+  return has_privs_of_role(GetUserId(), owner) && has_privs_of_role(GetOuterUserId(), owner);
+}
+
+bool is_exempt(Oid table, bool is_insert) {
+  return is_surgery(pg::root_of(table)) || (is_insert && is_restoring(table));
+}
 
 void guard(const TriggerData& trigger) {
   if (TRIGGER_FIRED_BY_TRUNCATE(trigger.tg_event) && TRIGGER_FIRED_AFTER(trigger.tg_event))

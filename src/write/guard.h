@@ -10,4 +10,10 @@ namespace journal::write {
 // none but the application's columns. On a table that takes plain writes, it records them instead.
 void guard(const TriggerData& trigger);
 
+// Whether the table's owner has switched journal.allow_direct_writes on.
+bool is_surgery(Oid table);
+// Writes to this table or partition are neither refused nor recorded: they are surgery or a
+// restore.
+bool is_exempt(Oid table, bool is_insert);
+
 }  // namespace journal::write

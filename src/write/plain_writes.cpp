@@ -1,12 +1,11 @@
 #include "write/plain_writes.h"
 
-#include "background/origin.h"
-#include "background/unfinished.h"
 #include "common/error.h"
 #include "common/settings.h"
 #include "pg/partition.h"
 #include "projection/inline.h"
 #include "stats/count.h"
+#include "write/guard.h"
 #include "write/recording.h"
 
 extern "C" {
@@ -211,12 +210,6 @@ bool is_when_clause(const FmgrInfo& function) {
                              });
 }
 
-// A restore with several jobs may create a partitioned table's guard before it loads a partition.
-bool is_restoring(Oid table) {
-  return get_rel_relispartition(table) && background::has_dump_settings() &&
-         !background::is_activated() && has_privs_of_role(GetUserId(), pg::owner_of(table));
-}
-
 void on_transaction(XactEvent event, void* /*unused*/) {
   if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) && !notes.empty()) {
     elog(ERROR, "writes to a tracked table were not recorded");
@@ -288,18 +281,6 @@ void note_every_row(Relation table, bool is_inserted) {
 }
 
 }  // namespace
-
-// A cascade or a SECURITY DEFINER function runs as the owner, so the session's role must be one
-// too.
-bool is_surgery(Oid table) {
-  if (!direct_writes_allowed) return false;
-  const Oid owner = pg::owner_of(table);
-  return has_privs_of_role(GetUserId(), owner) && has_privs_of_role(GetOuterUserId(), owner);
-}
-
-bool is_exempt(Oid table, bool is_insert) {
-  return is_surgery(pg::root_of(table)) || (is_insert && is_restoring(table));
-}
 
 bool note_plain_write(FunctionCallInfo call, Oid table, ItemPointer before, ItemPointer after) {
   // A row that moves to another partition is a delete and an insert. PostgreSQL also evaluates the

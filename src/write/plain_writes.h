@@ -30,12 +30,6 @@ void record_truncate(Relation table);
 enum class Migrated : bool { in, out };
 void record_migrated_partition(Relation table, Migrated migrated);
 
-// Whether the table's owner has switched journal.allow_direct_writes on.
-bool is_surgery(Oid table);
-// Writes to this table or partition are neither refused nor recorded: they are surgery or a
-// restore.
-bool is_exempt(Oid table, bool is_insert);
-
 void watch_transactions_for_plain_writes();
 
 }  // namespace journal::write

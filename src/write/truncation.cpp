@@ -6,7 +6,6 @@
 #include "pg/role.h"
 #include "pg/transaction.h"
 #include "sequence/sequence.h"
-#include "tag/index.h"
 #include "write/plain_writes.h"
 #include "write/recording.h"
 
