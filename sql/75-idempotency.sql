@@ -17,9 +17,9 @@ COMMENT ON FUNCTION journal_private.alias_roles_by_name IS
   'Takes over the keys of 0.1.0, whose digests hold the name that each role has now.';
 
 -- A key that has expired may be used again while its row is still here, so the time is part of the
--- primary key. Only a lock, on the history or on a gate, keeps a key from being used twice.
+-- primary key. Only a lock keeps a key from being used twice.
 CREATE TABLE journal_private.answers (
-  scope text COLLATE "C",
+  scope text COLLATE "C" NOT NULL,
   key uuid,
   expires_at timestamptz,
   request uuid NOT NULL,
@@ -35,9 +35,10 @@ CREATE TABLE journal_private.answers (
   from_old_dump boolean,
   -- Of a command: the events that it wrote.
   seqs bigint[],
-  PRIMARY KEY (scope, key, expires_at)
+  PRIMARY KEY (key, expires_at)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
 CREATE INDEX answers_expiry ON journal_private.answers (expires_at);
+CREATE INDEX answers_of_writes ON journal_private.answers (scope) WHERE version IS NOT NULL;
 -- Most commands name one history, and a B-tree takes an entry much faster than GIN does.
 CREATE INDEX answers_history ON journal_private.answers ((histories[1]))
 WHERE cardinality(histories) = 1;
@@ -63,7 +64,7 @@ SELECT journal_private.holds_definitions('journal_private.row_layouts');
 -- src/idempotency/write_keys.h says why the digests are wide enough. Only the history's lock keeps a
 -- key from being used twice.
 CREATE TABLE journal_private.write_keys (
-  -- 32 bits of the history's digest, then 32 of the key's.
+  -- 32 bits that come from the history's name, then 32 of the key's digest.
   slot bigint,
   -- Of the write's last event.
   seq bigint,
@@ -74,8 +75,8 @@ CREATE TABLE journal_private.write_keys (
   layout integer NOT NULL,
   erased boolean NOT NULL,
   entity_id text COLLATE "C" NOT NULL,
-  -- The last version, the number of events, and then the values of the row.
-  answer json NOT NULL,
+  -- The last version, the number of events, and then the row's values as JSON, between commas.
+  answer text NOT NULL,
   PRIMARY KEY (slot, seq)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
 CREATE INDEX write_keys_expiry ON journal_private.write_keys (expires_at);

@@ -108,8 +108,7 @@ Jsonb* execute_once(Command& command, const Request& request, std::string_view k
   PreventCommandIfParallelMode("a command with an idempotency key");
   const auto key = idempotency::AnswerKey::of_command(command.name, key_text);
   const pg_uuid_t digest = digest_of(key, request);
-  idempotency::hold_gate(key);
-  if (const auto first = idempotency::find_answer(key, idempotency::Lookup::locked))
+  if (const auto first = idempotency::find_or_claim(key))
     return answer_again(command, *first, digest);
 
   const erasure::Overlap overlap;

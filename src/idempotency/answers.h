@@ -31,14 +31,20 @@ struct Answer {
   }
 };
 
-// Locks the key of a command or a create until the transaction ends.
-void hold_gate(const AnswerKey& key);
-
-std::optional<Answer> find_answer(const AnswerKey& key, Lookup lookup);
-// False if the table is known to hold no key of a write.
-bool may_have_answers_of_writes();
-
+// The first answer to the key of a command or a create. If it has none, the caller has claimed the
+// key: other users of it wait, and the caller must call save_answer unless it fails.
+//
+// A key is held in two stages. While its call runs, a lock in the lock table holds it. Once the
+// answer is stored, that lock is released, and the uncommitted row holds the key until its
+// transaction ends. So a transaction can use any number of keys without filling the lock table. A
+// second user takes the lock and then looks for a row. If one is uncommitted, it waits for that
+// row's transaction and starts over. It lets go of the lock for the wait, because that transaction
+// may itself come back with the key.
+std::optional<Answer> find_or_claim(const AnswerKey& key);
 void save_answer(const AnswerKey& key, const Answer& answer);
+
+// For a key that 0.1.0 may have stored for a write.
+std::optional<Answer> find_answer_of_write(const AnswerKey& key, Lookup lookup);
 
 // These clear the content of answers, whose keys stay used.
 void erase_answer(const AnswerKey& key);

@@ -109,7 +109,7 @@ background::Due remove_expired(std::string_view /*task*/) {
 
 }  // namespace
 
-pg::Instant expiry_of_new_key() {
+pg::Instant expiry_of_new_key(Expiry expiry) {
   const TimestampTz now = GetCurrentTimestamp();
 
   // A session's first key counts, so that short sessions do their share.
@@ -123,7 +123,7 @@ pg::Instant expiry_of_new_key() {
     background::review_at_commit();
     told_worker_at = now;
   }
-  return {shared_expiry(now)};
+  return {expiry == Expiry::shared ? shared_expiry(now) : now + ttl_seconds * USECS_PER_SEC};
 }
 
 const background::Duty expiry_duty{.topic = "idempotency keys",

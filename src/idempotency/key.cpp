@@ -5,6 +5,10 @@
 #include "idempotency/role_alias.h"
 #include "idempotency/sources.h"
 
+extern "C" {
+#include <storage/procarray.h>
+}
+
 namespace journal::idempotency {
 namespace {
 
@@ -52,29 +56,51 @@ AnswerKey AnswerKey::of_command(std::string_view command, std::string_view key) 
 
 pg::Digest AnswerKey::start_request() const { return pg::Digest().add(text); }
 
-std::optional<pg::Row> find_key_row(Oid table_oid, std::span<ScanKeyData> keys, Lookup lookup,
-                                    pg::Callback<bool(const pg::Row&)> matches) {
-  Relation table = table_open(table_oid, AccessShareLock);
-  pg::IndexScan scan(table, primary_key_of(table));
-  // The key's lock already orders its users. So SnapshotSelf will do, which takes no predicate
-  // locks: those would make serializable writers of neighbouring keys fail each other.
-  scan.start(keys, lookup == Lookup::locked ? SnapshotSelf : GetActiveSnapshot());
+KeyScan::KeyScan(Oid table, RegProcedure equals, Datum value) : table_(table) {
+  ScanKeyInit(&key_, 1, BTEqualStrategyNumber, equals, value);
+}
+
+template <class Visit>
+void KeyScan::each(Snapshot snapshot, Visit&& visit) {
+  Relation table = table_open(table_, AccessShareLock);
+  // The index is asked for each time, because REINDEX CONCURRENTLY gives it another oid.
+  if (!table->rd_indexvalid) list_free(RelationGetIndexList(table));
+  pg::IndexScan scan(table, table->rd_pkindex);
+  scan.start({&key_, 1}, snapshot);
+  while (TupleTableSlot* slot = scan.next()) visit(pg::Tuple{table, slot});
+  scan.close();
+  table_close(table, NoLock);
+}
+
+KeyScan::Traces KeyScan::traces() {
+  Traces traces{};
+  each(SnapshotAny, [&](const pg::Tuple& tuple) {
+    const TransactionId writer =
+        HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(tuple.slot, false, nullptr)->t_data);
+    traces.has_rows = true;
+    if (!tuple.is_own() && TransactionIdIsInProgress(writer)) traces.open_writer = writer;
+  });
+  return traces;
+}
+
+// This needs an MVCC snapshot. With SnapshotSelf, an index scan can miss both versions of a row
+// that an erasure updates meanwhile, and the retry would be written.
+std::optional<pg::Row> KeyScan::find(Lookup lookup, pg::Callback<bool(const pg::Row&)> matches) {
+  const bool is_locked = lookup == Lookup::locked;
+  if (is_locked) CommandCounterIncrement();
   std::optional<pg::Row> found;
-  while (TupleTableSlot* slot = scan.next()) {
-    const pg::Row row = row_in(slot);
-    if (row.get<pg::Instant>(expires_at_column).microseconds <= GetCurrentTimestamp()) continue;
-    if (!matches(row)) continue;
-    const pg::Tuple tuple{table, slot};
-    if (lookup == Lookup::locked && !tuple.is_own() && tuple.is_newer_than_transaction()) {
+  each(is_locked ? GetLatestSnapshot() : GetActiveSnapshot(), [&](const pg::Tuple& tuple) {
+    const pg::Row row = row_in(tuple.slot);
+    if (row.get<pg::Instant>(expires_at_column).microseconds <= GetCurrentTimestamp()) return;
+    if (!matches(row)) return;
+    if (is_locked && tuple.is_newer_than_transaction()) {
       ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
                       errmsg("could not serialize access: the idempotency key was used after this "
                              "transaction's snapshot"),
                       errhint("Retry the transaction.")));
     }
-    found = copy_of(slot);
-  }
-  scan.close();
-  table_close(table, NoLock);
+    found = copy_of(tuple.slot);
+  });
   return found;
 }
 
@@ -90,11 +116,6 @@ void each_key_row(Oid table_oid, Snapshot snapshot, pg::Callback<void(const pg::
   systable_endscan(rows);
   table_close(table, NoLock);
   MemoryContextDelete(scratch);
-}
-
-Oid primary_key_of(Relation table) {
-  if (!table->rd_indexvalid) list_free(RelationGetIndexList(table));
-  return table->rd_pkindex;
 }
 
 }  // namespace journal::idempotency

@@ -2,7 +2,7 @@
 //
 // Keys and requests are kept as digests, and a request's digest is salted with its key, so neither
 // tells anything to someone who lacks the key. The caller holds a lock that keeps two users of one
-// key apart: the history's for a write, a gate for a command or a create.
+// key apart: the history's for a write, the key's own for a command or a create.
 #pragma once
 
 #include "pg/callback.h"
@@ -36,15 +36,32 @@ enum class Lookup : uint8_t {
   locked,
 };
 
-// A copy of the row that has these leading values in the table's primary key and that `matches`,
-// unless it has expired.
-std::optional<pg::Row> find_key_row(Oid table_oid, std::span<ScanKeyData> keys, Lookup lookup,
-                                    pg::Callback<bool(const pg::Row&)> matches);
+// Finds a key in one of the tables, by the first column of its primary key.
+class KeyScan {
+ public:
+  KeyScan(Oid table, RegProcedure equals, Datum value);
+
+  struct Traces {
+    bool has_rows;
+    // Another transaction that has stored such a row and is still open.
+    TransactionId open_writer;
+  };
+  // What the table has of the value, committed or not, and even if it was deleted. This is all that
+  // a new key needs. It takes no predicate locks, which would make serializable writers of
+  // neighbouring keys fail each other.
+  Traces traces();
+  // A copy of the row that `matches`, unless it has expired.
+  std::optional<pg::Row> find(Lookup lookup, pg::Callback<bool(const pg::Row&)> matches);
+
+ private:
+  template <class Visit>
+  void each(Snapshot snapshot, Visit&& visit);
+
+  Oid table_;
+  ScanKeyData key_;
+};
 
 // Passes every row of the table, in a memory context that is then reset.
 void each_key_row(Oid table_oid, Snapshot snapshot, pg::Callback<void(const pg::Row&)> visit);
-
-// Ask each time, because REINDEX CONCURRENTLY gives the index another oid.
-Oid primary_key_of(Relation table);
 
 }  // namespace journal::idempotency

@@ -99,9 +99,9 @@ KeyedCreate::KeyedCreate(std::string_view key, catalog::Kind& kind, std::string_
       digest_(key_.start_request().add(type).add(data).finish()) {}
 
 std::optional<std::string_view> KeyedCreate::first_id(const history::Access& access) const {
-  hold_gate(key_);
-  const std::optional<Answer> answer = find_answer(key_, Lookup::locked);
-  if (!answer || !answer->histories) return std::nullopt;
+  const std::optional<Answer> answer = find_or_claim(key_);
+  if (!answer) return std::nullopt;
+  if (!answer->histories) elog(ERROR, "an idempotency key is damaged");
   const catalog::EntityId id =
       parse_and_note(kind_, split_history_name(answer->histories->front()).second);
   // Tenants may share a role, and so its keys.

@@ -35,14 +35,15 @@ class KeyedWrite {
 
 // A create with an idempotency key, which belongs to the kind because there is no id yet.
 //
-// With no history to lock, two users of the key would each draw an id and write. So the key's gate
-// is taken first and held until the transaction ends. The second user waits there, and then finds
-// the first one's answer, or none if that one rolled back.
+// With no history to lock, two users of the key would each draw an id and write. So the key is
+// claimed first. The second user waits there, and then finds the first one's answer, or none if
+// that one rolled back.
 class KeyedCreate {
  public:
   KeyedCreate(std::string_view key, catalog::Kind& kind, std::string_view type, Jsonb* data);
 
-  // Takes the gate. Raises IDEMPOTENCY_MISMATCH, or 42501 if policies hide the history.
+  // Claims the key if it is new. Raises IDEMPOTENCY_MISMATCH, or 42501 if policies hide the
+  // history.
   std::optional<std::string_view> first_id(const history::Access& access) const;
   void remember(std::string_view id) const;
 

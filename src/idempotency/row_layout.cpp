@@ -80,7 +80,9 @@ void append_integer(StringInfo json, int64 value) {
   json->len += pg_lltoa(value, json->data + json->len);
 }
 
-// As to_jsonb would give it. The common types are spared the way through jsonb.
+}  // namespace
+
+// The common types are spared the way through jsonb.
 void append_json(StringInfo json, pg::Value value) {
   switch (value.is_null ? InvalidOid : value.type) {
     case InvalidOid: return appendStringInfoString(json, "null");
@@ -101,8 +103,6 @@ void append_json(StringInfo json, pg::Value value) {
     default: Jsonb* converted = pg::to_json(value); JsonbToCString(json, &converted->root, 0);
   }
 }
-
-}  // namespace
 
 int32 pack_row(const history::History& history, StringInfo values) {
   Kind& kind = history.kind;

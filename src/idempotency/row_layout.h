@@ -10,6 +10,9 @@
 
 namespace journal::idempotency {
 
+// Appends the value as to_jsonb would give it.
+void append_json(StringInfo json, pg::Value value);
+
 // Appends a comma and a JSON value for each column that must be stored. Returns the number of the
 // layout, which it stores if it is new.
 int32 pack_row(const history::History& history, StringInfo values);

@@ -7,6 +7,10 @@
 #include "idempotency/row_layout.h"
 #include "pg/json.h"
 
+extern "C" {
+#include <port/pg_crc32c.h>
+}
+
 namespace journal::idempotency {
 namespace {
 
@@ -28,9 +32,9 @@ catalog::PrivateTable write_keys("write_keys");
   "slot BETWEEN $1 AND $2 AND entity_id = $4 AND " \
   "layout IN (SELECT number FROM journal_private.row_layouts WHERE kind = $3"
 
-#define ERASE_ROW                                                                              \
-  "UPDATE journal_private.write_keys SET erased = true, answer = json_build_array(answer->0, " \
-  "answer->1) "
+#define ERASE_ROW                      \
+  "UPDATE journal_private.write_keys " \
+  "SET erased = true, answer = substring(answer FROM '^[0-9]+,[0-9]+') "
 
 // Bytes of a digest as a number that is the same on every platform.
 uint64 bits_of(const pg_uuid_t& digest, int first_byte, int bytes) {
@@ -39,17 +43,28 @@ uint64 bits_of(const pg_uuid_t& digest, int first_byte, int bytes) {
   return bits;
 }
 
-// A slot's upper half comes from the history, which keeps its keys together in the index, and its
-// lower half from the key.
-int64 slot_of(std::string_view history, uint64 lower_half) {
-  return static_cast<int64>(bits_of(pg::Digest().add(history).finish(), 0, 4) << 32 | lower_half);
+// A slot's upper half comes from the history, and its lower half from the key. So a history's keys
+// lie together in the index, where `forget` and `purge` find them. The id's last two bytes are not
+// scattered with the rest: ids that are counted up tend to be in use at the same time, and this
+// way they share pages, as they do in the kind's own indexes. Histories may share an upper half,
+// so it never decides alone.
+int64 slot_of(std::string_view kind, std::string_view entity_id, uint64 lower_half) {
+  const size_t stem = entity_id.size() - std::min<size_t>(entity_id.size(), 2);
+  pg_crc32c crc = 0;
+  INIT_CRC32C(crc);
+  COMP_CRC32C(crc, kind.data(), kind.size());
+  COMP_CRC32C(crc, entity_id.data(), stem);
+  FIN_CRC32C(crc);
+  uint8 ending = 0;
+  for (const char byte : entity_id.substr(stem)) ending = ending << 4 | (byte & 0xF);
+  return static_cast<int64>(uint64{crc << 8 | ending} << 32 | lower_half);
 }
 
 int64 rest_of(const AnswerKey& key) { return static_cast<int64>(bits_of(key.digest, 4, 8)); }
 int64 shortened(const pg_uuid_t& request) { return static_cast<int64>(bits_of(request, 0, 8)); }
 
 void run_for_history(pg::Query& query, std::string_view kind, std::string_view entity_id) {
-  const int64 first = slot_of(history_name(kind, entity_id), 0);
+  const int64 first = slot_of(kind, entity_id, 0);
   query.run({first, first + int64{PG_UINT32_MAX}, kind, entity_id}, pg::Sees::latest_for_write);
 }
 
@@ -57,7 +72,8 @@ void run_for_history(pg::Query& query, std::string_view kind, std::string_view e
 class Stored {
  public:
   explicit Stored(const pg::Row& key)
-      : key_(key), answer_(pg::parse_json(key.get<const char*>(column::answer))) {}
+      : key_(key),
+        answer_(pg::parse_json(psprintf("[%s]", key.get<const char*>(column::answer)))) {}
 
   int64 number(uint32 index) const {
     const JsonbValue* value = getIthJsonbValueFromContainer(&answer_->root, index);
@@ -84,12 +100,12 @@ bool FirstWrite::answers(const pg_uuid_t& other) const { return request == short
 WriteKey::WriteKey(std::string_view kind, const catalog::EntityId& id, std::string_view key)
     : key_(AnswerKey::of_history(kind, id.text, key)),
       id_(id),
-      slot_(slot_of(key_.scope, bits_of(key_.digest, 0, 4))) {}
+      slot_(slot_of(kind, id.text, bits_of(key_.digest, 0, 4))) {}
 
 std::optional<FirstWrite> WriteKey::find(Lookup lookup, bool wants_row) const {
-  ScanKeyData slot;
-  ScanKeyInit(&slot, 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(slot_));
-  const auto key = find_key_row(write_keys.oid(), {&slot, 1}, lookup, [&](const pg::Row& row) {
+  KeyScan scan(write_keys.oid(), F_INT8EQ, Int64GetDatum(slot_));
+  if (!scan.traces().has_rows) return find_among_answers(lookup);
+  const auto key = scan.find(lookup, [&](const pg::Row& row) {
     return row.get<int64>(column::key) == rest_of(key_) &&
            row.get<std::string_view>(column::entity_id) == id_.text;
   });
@@ -104,9 +120,7 @@ std::optional<FirstWrite> WriteKey::find(Lookup lookup, bool wants_row) const {
 }
 
 std::optional<FirstWrite> WriteKey::find_among_answers(Lookup lookup) const {
-  // `recall` also runs on a replica, where the keys may arrive after the definitions.
-  if (lookup == Lookup::locked && !may_have_answers_of_writes()) return std::nullopt;
-  const std::optional<Answer> answer = find_answer(key_, lookup);
+  const std::optional<Answer> answer = find_answer_of_write(key_, lookup);
   if (!answer) return std::nullopt;
   return FirstWrite{.version = answer->version.value_or(0),
                     .seq = answer->seq.value_or(0),
@@ -120,13 +134,14 @@ void WriteKey::save(const pg_uuid_t& request, const history::History& written,
                     int64 event_count) const {
   StringInfoData answer;
   initStringInfo(&answer);
-  appendStringInfo(&answer, "[" INT64_FORMAT "," INT64_FORMAT, written.head.version, event_count);
+  append_json(&answer, written.head.version);
+  appendStringInfoChar(&answer, ',');
+  append_json(&answer, event_count);
   const int32 layout = pack_row(written, &answer);
-  appendStringInfoChar(&answer, ']');
   keep_role_alias();
   write_keys.insert(std::array<pg::Value, column::count>{
-      slot_, written.head.seq, expiry_of_new_key(), rest_of(key_), shortened(request), layout,
-      false, id_.text, std::string_view(answer.data, answer.len)});
+      slot_, written.head.seq, expiry_of_new_key(Expiry::shared), rest_of(key_), shortened(request),
+      layout, false, id_.text, std::string_view(answer.data, answer.len)});
   pfree(answer.data);
 }
 

@@ -57,10 +57,10 @@ await withCluster({ settings: { autovacuum: 'off', jit: 'off' } }, async (cluste
   }
 
   const bytes = await admin.value(`
-    SELECT (pg_total_relation_size('journal_private.write_keys') / count(*)::float8)
+    SELECT pg_total_relation_size('journal_private.write_keys') / count(*)::float8
     FROM journal_private.write_keys`);
   report({
-    work: 'the idempotency key of an entity write, with its row and indexes',
+    work: "a write's idempotency key, with row and indexes",
     unit: 'bytes',
     ours: bytes,
     against: 'the budget',

@@ -44,7 +44,7 @@ test('pgaudit logs a call like a statement on its table', needs('pgaudit'), () =
 // pg_repack copies a table, replays what its trigger has logged since, and swaps the files. An open
 // transaction that began earlier keeps it between the copy and the swap.
 test('pg_repack keeps the jobs and answers that change under it', needs('pg_repack'), async () => {
-  for (const table of ['journal_private.jobs', 'journal_private.answers', 'counters']) {
+  for (const table of ['journal_private.jobs', 'journal_private.write_keys', 'counters']) {
     await withCluster({}, async (cluster) => {
       await cluster.psql(`${COUNTERS} CREATE EXTENSION pg_repack; CREATE TABLE other ();
         SELECT journal.define_effect('mail', 'counter');`);

@@ -60,10 +60,8 @@ CALL surgery('TRUNCATE orders, order_events');
 SELECT is_empty($$ SELECT FROM journal_private.row_layouts WHERE kind = 'order' $$, 'layouts go with the events');
 SELECT is(placed('a'), 'placed', 'and come back') FROM generate_series(1, 2);
 
--- The names of these two histories agree in the 32 bits that the index has of them.
-CREATE TABLE twins AS
-SELECT min(id) AS one, max(id) AS other FROM (SELECT n::text FROM generate_series(1, 150000) n) ids (id)
-GROUP BY substr(sha256(int4send(7 + length(id)) || convert_to('5:order' || id, 'UTF8')), 1, 4) HAVING count(*) = 2 LIMIT 1;
+-- These two ids agree in the bits that the index has of them.
+CREATE TABLE twins AS SELECT 'twin-1' AS one, 'twin-a' AS other;
 SELECT placed(one), placed(other) FROM twins \gset
 SELECT is(count(DISTINCT slot >> 32), 1::bigint, 'two histories share a part of the index')
 FROM journal_private.write_keys, twins WHERE entity_id IN (one, other);
