@@ -148,7 +148,8 @@ void check_kinds(const RunningCommand& command, CommandTag tag) {
                                 std::ranges::count(roots, stored.events) > 0;
     if (tables_changed && !kind->is_being_restored) {
       define::as_own_ddl([&] { define::protect_tables(stored.name); });
-    } else if (kind->is_invalidated && kind->is_being_restored && !takes_turn(command.statement)) {
+    } else if (kind->is_invalidated && kind->is_being_restored &&
+               !may_protect(command.statement, *kind)) {
       keep_no_statistics(stored.events);
     } else if (kind->is_invalidated) {
       // GRANT takes no lock, and CREATE INDEX CONCURRENTLY has given its lock back.
@@ -227,6 +228,9 @@ void after_ddl(const EventTriggerData& trigger) {
   define::as_own_ddl([&] { end_as_restorer(*command); });
   if (creates_events_table(statement)) {
     protect_events(*command, own_relation(castNode(CreateStmt, statement)->relation));
+  }
+  if (const Oid events = events_with_new_statistics_target(*command); OidIsValid(events)) {
+    keep_no_statistics(events);
   }
   follow_handlers(*command);
   follow_former_tables(*command);

@@ -9,21 +9,31 @@
 // So a statement that bears on the protection first takes one lock for the whole database, while it
 // holds nothing else, and keeps it until it commits. The next one sees all that it did. Indexes and
 // constraints take long and bear on nothing, so they take no turn and leave the protection alone.
-// They may hold one table of a kind and want the other, which is why the statement whose turn it is
-// never waits for one of the two while it holds the other.
+// Nor does loading a table take a turn.
+//
+// Those other jobs lock in orders of their own. A foreign key may hold one table of a kind and want
+// the other. A job that loads a partition holds it, and then reads the table above for the bounds,
+// while a guard goes from that table down to each partition. So the statement whose turn it is
+// takes both tables and those partitions at once, and never waits for one while it holds another.
+// For the same reason it leaves alone the kinds that it has not locked.
 #pragma once
 
 #include "ddl/running_command.h"
 
 namespace journal::ddl {
 
-// Whether a statement under a dump's settings has to take a turn.
-bool takes_turn(Node* statement);
-
 // Before the command looks at the kinds, which may be loaded while it waits.
 void wait_for_turn(Node* statement);
 
-// Once the restored kinds are known: locks both tables of those that the statement names.
+// Once the restored kinds are known: locks the tables of those that the statement names.
 void lock_restored_kinds(const RunningCommand& command);
+
+// After the command: whether it may change the protection of a kind that is being restored.
+bool may_protect(Node* statement, const WatchedKind& kind);
+
+// The events table on which a restore has just set a statistics target, if any. A target on a
+// payload must be undone at once, although the kinds are not loaded yet. Left to later commands, it
+// could fall to two jobs that each build an index, and each would wait for the other's lock.
+Oid events_with_new_statistics_target(const RunningCommand& command);
 
 }  // namespace journal::ddl
