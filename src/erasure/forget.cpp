@@ -4,6 +4,7 @@
 #include "catalog/meta.h"
 #include "common/error.h"
 #include "erasure/erasure.h"
+#include "erasure/trimmed.h"
 #include "fold/row_json.h"
 #include "idempotency/sources.h"
 #include "pg/json.h"
@@ -182,6 +183,7 @@ Jsonb* forget(std::string_view kind_name, pg::Value entity_id, bool is_dry_run) 
       as_its_owner(erasure, kind, [&](KindErasure& part) {
         History history = part.lock(id);
         const bool is_repaired = part.erase(history, [](const Event&) { return true; });
+        note_trimmed_history(kind, id, erasure.remains);
         part.finish({"forget", kind.name, id.text, {{"events", part.events()}}});
         answer.member("erased", part.events());
         answer.member("row", history.row ? fold::row_json(kind, *history.row) : nullptr);
@@ -207,6 +209,7 @@ Jsonb* forget_tag(std::string_view tag, bool is_dry_run) {
     in_each_kind(erasure, lock_owned_kinds(pg::Texts(kinds)), [&](Kind& kind) {
       as_its_owner(erasure, kind, [&](KindErasure& part) {
         TaggedEvents(kind, tag).erase(part);
+        note_trimmed_kind(kind, erasure.remains);
         part.finish({"forget_tag",
                      kind.name,
                      {},
