@@ -41,5 +41,10 @@ SELECT is(found('id:2'), '2/4 2/6', 'the row has its key');
 SELECT throws_like(change, 'BAD_DEFINITION: the tag "% reads the column "customer"%', change)
 FROM unnest(ARRAY['ALTER TABLE invoices RENAME customer TO client', 'ALTER TABLE invoices DROP customer']) change;
 
+CREATE TABLE seats (n int NOT NULL, code int GENERATED ALWAYS AS (n + 100) STORED PRIMARY KEY);
+SELECT journal.track('seats'), journal.define_tag('seat', 'seats', $$ event.data->>'code' $$);
+SELECT throws_like('ALTER TABLE seats RENAME code TO label', 'BAD_DEFINITION: the tag "seat" reads the column "code"%',
+  'a tag also keeps the name of a generated key');
+
 SELECT finish();
 ROLLBACK;
