@@ -36,33 +36,38 @@ Sha256 sha256(std::string_view bytes) {
   return hash;
 }
 #else
-Sha256 sha256(std::string_view bytes) {
-  Sha256 hash;
-  pg_cryptohash_ctx* state = pg_cryptohash_create(PG_SHA256);
-  check(pg_cryptohash_init(state), state);
-  check(pg_cryptohash_update(state, reinterpret_cast<const uint8*>(bytes.data()), bytes.size()),
-        state);
-  check(pg_cryptohash_final(state, reinterpret_cast<uint8*>(hash.data()), hash.size()), state);
-  pg_cryptohash_free(state);
-  return hash;
-}
+Sha256 sha256(std::string_view bytes) { return Sha256Stream().add(bytes).finish(); }
 #endif
 
+Sha256Stream::Sha256Stream() : state_(pg_cryptohash_create(PG_SHA256)) {
+  check(pg_cryptohash_init(state_), state_);
+}
+
+Sha256Stream& Sha256Stream::add(std::string_view bytes) {
+  check(pg_cryptohash_update(state_, reinterpret_cast<const uint8*>(bytes.data()), bytes.size()),
+        state_);
+  return *this;
+}
+
+Sha256 Sha256Stream::finish() {
+  Sha256 hash;
+  check(pg_cryptohash_final(state_, reinterpret_cast<uint8*>(hash.data()), hash.size()), state_);
+  pg_cryptohash_free(state_);
+  return hash;
+}
+
 void Digest::flush() {
-  if (state_ == nullptr) {
-    state_ = pg_cryptohash_create(PG_SHA256);
-    check(pg_cryptohash_init(state_), state_);
-  }
-  check(pg_cryptohash_update(state_, pending_.data(), std::exchange(pending_count_, 0)), state_);
+  if (!stream_) stream_.emplace();
+  stream_->add({pending_.data(), std::exchange(pending_count_, 0)});
 }
 
 void Digest::feed(const void* bytes, size_t count) {
   if (count > pending_.size() - pending_count_) flush();
   if (count > pending_.size()) {
-    check(pg_cryptohash_update(state_, static_cast<const uint8*>(bytes), count), state_);
+    stream_->add({static_cast<const char*>(bytes), count});
     return;
   }
-  std::copy_n(static_cast<const uint8*>(bytes), count, pending_.data() + pending_count_);
+  std::copy_n(static_cast<const char*>(bytes), count, pending_.data() + pending_count_);
   pending_count_ += count;
 }
 
@@ -106,15 +111,8 @@ Digest& Digest::add(Jsonb* json) {
 }
 
 pg_uuid_t Digest::finish() {
-  Sha256 whole;
-  if (state_ == nullptr) {
-    whole = sha256({reinterpret_cast<const char*>(pending_.data()), pending_count_});
-  } else {
-    flush();
-    check(pg_cryptohash_final(state_, reinterpret_cast<uint8*>(whole.data()), whole.size()),
-          state_);
-    pg_cryptohash_free(state_);
-  }
+  if (stream_) flush();
+  const Sha256 whole = stream_ ? stream_->finish() : sha256({pending_.data(), pending_count_});
   pg_uuid_t digest;
   std::copy_n(whole.begin(), UUID_LEN, digest.data);
   return digest;

@@ -10,6 +10,17 @@ namespace journal::pg {
 using Sha256 = std::array<char, 32>;
 Sha256 sha256(std::string_view bytes);
 
+// The same for bytes that come in pieces.
+class Sha256Stream {
+ public:
+  Sha256Stream();
+  Sha256Stream& add(std::string_view bytes);
+  Sha256 finish();
+
+ private:
+  pg_cryptohash_ctx* state_;
+};
+
 // A digest of several values, cut to 128 bits. It is the same on every platform, and equal JSON
 // values give equal digests however their numbers are written.
 class Digest {
@@ -26,9 +37,9 @@ class Digest {
   void flush();
 
   // Small pieces are gathered, because each call into the library has a cost of its own. Most
-  // digests fit here whole, and never need a state.
-  pg_cryptohash_ctx* state_ = nullptr;
-  std::array<uint8, 512> pending_;
+  // digests fit here whole, and never need a stream.
+  std::optional<Sha256Stream> stream_;
+  std::array<char, 512> pending_;
   size_t pending_count_ = 0;
 };
 

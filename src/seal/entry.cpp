@@ -14,6 +14,7 @@ constexpr char event_tag = 'E';
 constexpr char audit_tag = 'A';
 constexpr char rewrite_tag = 'W';
 constexpr char removal_tag = 'R';
+constexpr char unconverted_mark = '\xFF';
 
 // Every value starts with a byte that says whether it is there.
 void add_value(ByteWriter& writer, Oid type, Datum value, bool is_null) {
@@ -34,6 +35,29 @@ void add_field(ByteWriter& writer, const Event& event, Field field) {
             event.is_null(field));
 }
 
+// Gives the hash of a prefix and in_utf8 of a text, for a text that comes in pieces.
+class LongTextHash {
+ public:
+  explicit LongTextHash(Bytes prefix) { hash_.add(prefix); }
+
+  void add(std::string_view piece) {
+    const Bytes bytes =
+        is_unconverted_ ? piece : pg::in_context(scratch_, [&] { return in_utf8(piece); });
+    is_unconverted_ = is_unconverted_ || bytes.find(unconverted_mark) != Bytes::npos;
+    hash_.add(bytes);
+    MemoryContextReset(scratch_);
+  }
+  Hash finish() {
+    MemoryContextDelete(scratch_);
+    return hash_.finish();
+  }
+
+ private:
+  pg::Sha256Stream hash_;
+  MemoryContext scratch_ = pg::make_context("journal seal text");
+  bool is_unconverted_ = false;
+};
+
 }  // namespace
 
 // A character that Unicode lacks must not stop the sealing. From there on the bytes stay as they
@@ -49,7 +73,7 @@ Bytes in_utf8(std::string_view text) {
       static_cast<int>(text.size()), reinterpret_cast<uint8*>(converted.data()),
       static_cast<int>(converted.size()), true));
   if (text.empty()) return converted.data();
-  return ByteWriter().add(converted.data()).byte(0xFF).add(text).bytes();
+  return ByteWriter().add(converted.data()).byte(unconverted_mark).add(text).bytes();
 }
 
 Salts Salts::from_seed(Bytes seed) { return std::bit_cast<Salts>(pg::sha256(seed)); }
@@ -60,8 +84,19 @@ Hash EventHasher::salted(const Event& event, Field payload, Printed& last) {
   if (event.is_null(payload)) return pg::sha256(writer_.bytes());
   const Datum value = pg::detoasted(event[payload]);
   if (const Bytes stored = pg::view(value); stored != last.stored.bytes()) {
-    add_json_text(last.text.truncate(0), DatumGetJsonbP(value));
-    last.stored.truncate(0).add(stored);
+    std::optional<LongTextHash> long_hash;
+    const auto drain = [&] {
+      if (!long_hash) long_hash.emplace(writer_.bytes());
+      long_hash->add(last.text.bytes());
+      last.text.truncate(0);
+    };
+    last.stored.truncate(0);
+    add_json_text(last.text.truncate(0), DatumGetJsonbP(value), drain);
+    if (long_hash) {
+      drain();
+      return long_hash->finish();
+    }
+    last.stored.add(stored);
   }
   return pg::sha256(writer_.add(in_utf8(last.text.bytes())).bytes());
 }

@@ -37,13 +37,15 @@ void add_scalar(ByteWriter& writer, const JsonbValue& value) {
 
 }  // namespace
 
-void add_json_text(ByteWriter& writer, Jsonb* json) {
+void add_json_text(ByteWriter& writer, Jsonb* json, pg::Callback<void()> drain) {
+  constexpr size_t full_bytes = size_t{1} << 20;
   const bool is_scalar = JB_ROOT_IS_SCALAR(json);
   JsonbIterator* iterator = JsonbIteratorInit(&json->root);
   JsonbValue value;
   bool needs_comma = false;
   while (const JsonbIteratorToken token = JsonbIteratorNext(&iterator, &value, false)) {
     CHECK_FOR_INTERRUPTS();
+    if (writer.size() >= full_bytes) drain();
     const bool opens = token == WJB_BEGIN_OBJECT || token == WJB_BEGIN_ARRAY;
     const bool closes = token == WJB_END_OBJECT || token == WJB_END_ARRAY;
     if (needs_comma && !closes) writer.add(", ");

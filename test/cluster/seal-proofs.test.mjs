@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { test } from 'node:test';
 import { verifyMerkleInclusion } from '@sigstore/verify/dist/timestamp/merkle.js';
 import { check, entryOf, text, time, uuid } from '../../examples/proof/check.mjs';
+import { peakMemory } from '../lib/bench.mjs';
 import { seededRandom, withCluster } from '../lib/index.mjs';
 
 const options = { settings: { 'journal.workers': 'off' } };
@@ -100,4 +101,19 @@ test('the hashed text of any JSON is the text that the server prints', () =>
     );
     const checkpoint = await session.value('SELECT journal.seal()');
     for (const index of values.keys()) await assertProved(session, index + 1, checkpoint);
+  }));
+
+test('a long text is hashed in pieces, to the same hash and in little memory', () =>
+  withCluster(options, async (cluster) => {
+    await cluster.sql(`CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0`);
+    const session = await cluster.connect({ database: 'latin' });
+    await session.query(`SET client_encoding = 'UTF8'; CREATE EXTENSION journal; ${setup};
+      SELECT journal.append('log', 1, 'Said', jsonb_agg(repeat('é', 1000) || n)) FROM generate_series(1, 3000) n`);
+    await assertProved(session, 1, await session.value('SELECT journal.seal()'));
+
+    // No limit binds a plain write, and these few bytes print as 65 MB.
+    await session.query(`CREATE TABLE notes (id int PRIMARY KEY, body jsonb); SELECT journal.track('notes');
+      INSERT INTO notes SELECT 1, jsonb_agg(1e131071) FROM generate_series(1, 500)`);
+    const gained = await peakMemory(session, () => session.query('SELECT journal.seal()'));
+    if (!process.env.JOURNAL_PRELOAD) assert.ok(gained < 40, `${gained} MB`);
   }));
