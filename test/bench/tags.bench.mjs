@@ -20,7 +20,7 @@ import {
 
 const CLIENTS = 16;
 // A turn is bounded by time, because the contenders differ in speed by a factor of ten and more.
-const TURN_MILLISECONDS = scaled(1500, 300);
+const TURN_MILLISECONDS = scaled(1000, 300);
 const STORED = scaled(100_000);
 const ROUNDS = { rounds: scale < 1 ? 3 : 5, warmups: 1 };
 
