@@ -132,6 +132,7 @@ DECLARE
   kind record;
   surplus record;
   is_needed boolean;
+  is_forced boolean;
   is_enabled constant boolean := (SELECT relrowsecurity FROM pg_class WHERE oid = events);
   policies constant name[] := ARRAY(SELECT polname FROM pg_policy WHERE polrelid = events);
   has_own_policy constant boolean := EXISTS (
@@ -166,10 +167,18 @@ BEGIN
       EXECUTE format('ALTER TABLE %s DISABLE ROW LEVEL SECURITY', events);
     END IF;
   ELSIF is_needed AND NOT is_enabled AND NOT has_own_policy THEN
-    EXECUTE format('CREATE POLICY journal_rows ON %s FOR SELECT USING (true)', events);
+    EXECUTE format('CREATE POLICY journal_rows ON %s USING (true)', events);
   END IF;
   IF is_needed AND NOT is_enabled THEN
     EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', events);
+  END IF;
+  -- An owner that the table's policies bind is bound here too.
+  SELECT entity.relforcerowsecurity INTO is_forced FROM pg_class entity, pg_class stored
+  WHERE entity.oid = kind.relation AND stored.oid = events
+    AND entity.relforcerowsecurity <> stored.relforcerowsecurity
+    AND (entity.relforcerowsecurity OR NOT has_own_policy);
+  IF FOUND THEN
+    EXECUTE format('ALTER TABLE %s %s FORCE ROW LEVEL SECURITY', events, CASE WHEN NOT is_forced THEN 'NO' END);
   END IF;
 END $$;
 COMMENT ON FUNCTION journal_private.protect_events IS

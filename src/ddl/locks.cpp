@@ -8,7 +8,8 @@ namespace journal::ddl {
 void lock_kinds_for(Node* statement) {
   // The events table follows these changes of its entity table, under a lock as strong.
   const bool events_follow =
-      alters_table(statement, {AT_ChangeOwner, AT_EnableRowSecurity, AT_DisableRowSecurity});
+      alters_table(statement, {AT_ChangeOwner, AT_EnableRowSecurity, AT_DisableRowSecurity,
+                               AT_ForceRowSecurity, AT_NoForceRowSecurity});
   for (const TableLock& lock : table_locks(statement)) {
     if (!DoLockModesConflict(lock.mode, RowExclusiveLock)) continue;
     const Oid root = pg::root_of(lock.table);

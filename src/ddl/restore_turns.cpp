@@ -23,7 +23,8 @@ bool takes_turn(Node* statement) {
       return std::string_view(castNode(CreateTrigStmt, statement)->trigname) == "journal_guard";
     default:
       return as_drop(statement, OBJECT_POLICY) != nullptr ||
-             alters_table(statement, {AT_ChangeOwner, AT_EnableRowSecurity, AT_DisableRowSecurity});
+             alters_table(statement, {AT_ChangeOwner, AT_EnableRowSecurity, AT_DisableRowSecurity,
+                                      AT_ForceRowSecurity, AT_NoForceRowSecurity});
   }
 }
 

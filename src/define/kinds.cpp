@@ -39,7 +39,7 @@ const char* primary_key(const KindDefinition& kind) {
   }
   if (key == nullptr) {
     refuse(kind.name, psprintf("\"%s\" has no primary key", get_rel_name(kind.table)),
-           "Add one, or name unique, not-null columns with key => '...'.");
+           "Add one, or name unique, not-null columns in the key of journal.define_entity.");
   }
   return key;
 }

@@ -61,6 +61,19 @@ test("the table's policies bind every grant on its events, in either order", asy
   }
 });
 
+test('FORCE ROW LEVEL SECURITY binds the owner on the events, while the table has it', async () => {
+  const admin = await database('forced');
+  await admin.query(`ALTER TABLE notes OWNER TO keeper; ${policies}, FORCE ROW LEVEL SECURITY`);
+  assert.equal(await seen('forced', 'keeper'), 'north');
+
+  const keeper = await cluster.connect({ database: 'forced', user: 'keeper' });
+  await keeper.query('SET journal.allow_direct_writes = on');
+  assert.equal((await keeper.query(`UPDATE note_events SET meta = '{}'`)).rowCount, 1);
+  await keeper.query('ALTER TABLE notes NO FORCE ROW LEVEL SECURITY');
+  assert.equal(await seen('forced', 'keeper'), 'north,south');
+  assert.equal(await keeper.value(`SELECT row_security_active('note_events')`), false);
+});
+
 test('a grant on the events lasts only while the table has it too', async () => {
   const admin = await database('surplus', 'ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO app');
   for (const grants of [

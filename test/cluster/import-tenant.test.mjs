@@ -89,7 +89,13 @@ test('a tenant moves by the documented recipe, and nothing of it changes or stay
 
   const grown = await contents(old, 'north');
   assert.equal(grown.events.length, 1115);
-  await move(recipe);
+  await old.query('ALTER TABLE orders ADD remark text');
+  await assert.rejects(move(recipe), /no event holds orders\.remark\n/);
+  await old.query('ALTER TABLE orders DROP remark');
+  assert.deepEqual(await contents(old, 'north'), grown);
+  await old.query('ALTER TABLE orders ADD remark text');
+  await move(`\\set copied yes\n${recipe}`);
+  await old.query('ALTER TABLE orders DROP remark');
   assert.deepEqual(await contents(fresh, 'north'), grown);
   assert.deepEqual(await contents(old, 'south'), south);
   assert.deepEqual(Object.values(await contents(old, 'north')).flat(), []);
