@@ -92,14 +92,13 @@ Node* field_of_parameter(Relation table, const Var* column) {
 
 // The table joins the range table although nothing scans it. That is how the plan cache learns to
 // parse the statement again when the table's policies change, or the role does.
-Relation open_as_dependency(ParseState* parser, Oid oid) {
-  Relation table = table_open(oid, AccessShareLock);
+void depend_on(ParseState* parser, Relation table) {
   addRangeTableEntryForRelation(parser, table, AccessShareLock, nullptr, false, false);
-  return table;
 }
 
 Node* parse_condition(ParseState* parser, ParamRef*) {
-  Relation table = open_as_dependency(parser, *static_cast<Oid*>(parser->p_ref_hook_state));
+  Relation table = table_open(*static_cast<Oid*>(parser->p_ref_hook_state), AccessShareLock);
+  depend_on(parser, table);
   Node* condition = replace_columns(active_condition(table), [&](const Var* column) {
     return field_of_parameter(table, column);
   });
@@ -218,8 +217,14 @@ SimplePolicies* SimplePolicies::make(Oid table, CmdType command) {
 
 Node* SimplePolicies::parse(ParseState* parser, ParamRef* /*reference*/) {
   auto& self = *static_cast<SimplePolicies*>(parser->p_ref_hook_state);
-  Relation table = open_as_dependency(parser, self.table_);
-  Node* condition = simple_condition(table, self.command_);
+  Relation table = table_open(self.table_, AccessShareLock);
+  Node* condition = nullptr;
+  // The dependency has the planner look at the SELECT policies. An INSERT does not, so it must not
+  // fail on a view in their subqueries that the role may not read. The plan then stays false.
+  if (self.command_ != CMD_INSERT || !active_policies(table, CMD_SELECT).statement->hasSubLinks) {
+    depend_on(parser, table);
+    condition = simple_condition(table, self.command_);
+  }
   table_close(table, NoLock);
   if (condition != nullptr) return condition;
   self.not_simple_for_ = GetUserId();

@@ -148,4 +148,10 @@ FROM (VALUES ('{A,Bad}'::text[], '42501', 'a later event of a batch is judged to
              ('{Secret}', '2', 'one that passes and is hidden'),
              ('{A}', '42501', 'a hidden newest event takes no successor')) AS cases (types, outcome, name);
 
+CREATE VIEW readers AS SELECT 'clerk'::name AS name;
+ALTER POLICY reads ON log_events USING (current_user IN (SELECT name FROM readers));
+GRANT INSERT ON log_events TO auditor;
+SELECT is(as_role('auditor', $$ SELECT journal.append('log', 'new', 'A') $$), '1',
+          'an insert needs no privilege on what the SELECT policies read');
+
 SELECT * FROM finish();
