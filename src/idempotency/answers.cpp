@@ -120,7 +120,7 @@ void erase_answers_if(pg::Callback<bool(Jsonb* content)> is_erased) {
   // A dirty snapshot also shows a row whose inserter is still open, and says who that is.
   SnapshotData dirty{};
   InitDirtySnapshot(dirty);
-  each_key_row(answers.oid(), &dirty, [&](const pg::Row& row) {
+  each_key_row(answers.oid(), column::content + 1, &dirty, [&](const pg::Row& row) {
     const TransactionId inserter = dirty.xmin;
     Jsonb* content = row.maybe<Jsonb*>(column::content);
     if (content == nullptr || !is_erased(content)) return;

@@ -27,8 +27,8 @@ AnswerKey make_key(std::string_view scope, std::string_view key) {
   return {scope, key, pg::Digest().add(role_alias()).add(scope).add(key).finish()};
 }
 
-pg::Row row_in(TupleTableSlot* slot) {
-  slot_getallattrs(slot);
+pg::Row row_in(TupleTableSlot* slot, int columns) {
+  slot_getsomeattrs(slot, columns);
   return {slot->tts_values, slot->tts_isnull};
 }
 
@@ -90,7 +90,7 @@ std::optional<pg::Row> KeyScan::find(Lookup lookup, pg::Callback<bool(const pg::
   if (is_locked) CommandCounterIncrement();
   std::optional<pg::Row> found;
   each(is_locked ? GetLatestSnapshot() : GetActiveSnapshot(), [&](const pg::Tuple& tuple) {
-    const pg::Row row = row_in(tuple.slot);
+    const pg::Row row = row_in(tuple.slot, tuple.slot->tts_tupleDescriptor->natts);
     if (row.get<pg::Instant>(expires_at_column).microseconds <= GetCurrentTimestamp()) return;
     if (!matches(row)) return;
     if (is_locked && tuple.is_newer_than_transaction()) {
@@ -104,13 +104,14 @@ std::optional<pg::Row> KeyScan::find(Lookup lookup, pg::Callback<bool(const pg::
   return found;
 }
 
-void each_key_row(Oid table_oid, Snapshot snapshot, pg::Callback<void(const pg::Row&)> visit) {
+void each_key_row(Oid table_oid, int columns, Snapshot snapshot,
+                  pg::Callback<void(const pg::Row&)> visit) {
   MemoryContext scratch = pg::make_context("journal answers");
   Relation table = table_open(table_oid, RowExclusiveLock);
   SysScanDesc rows = systable_beginscan(table, InvalidOid, false, snapshot, 0, nullptr);
   while (systable_getnext(rows) != nullptr) {
     CHECK_FOR_INTERRUPTS();
-    pg::in_context(scratch, [&] { visit(row_in(rows->slot)); });
+    pg::in_context(scratch, [&] { visit(row_in(rows->slot, columns)); });
     MemoryContextReset(scratch);
   }
   systable_endscan(rows);

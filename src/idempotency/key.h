@@ -61,7 +61,8 @@ class KeyScan {
   ScanKeyData key_;
 };
 
-// Passes every row of the table, in a memory context that is then reset.
-void each_key_row(Oid table_oid, Snapshot snapshot, pg::Callback<void(const pg::Row&)> visit);
+// Passes the first `columns` of every row of the table, in a memory context that is then reset.
+void each_key_row(Oid table_oid, int columns, Snapshot snapshot,
+                  pg::Callback<void(const pg::Row&)> visit);
 
 }  // namespace journal::idempotency

@@ -109,7 +109,7 @@ int32 pack_row(const history::History& history, StringInfo values) {
   Packing& packing = kind.part<Packings>().of(history);
   for (const int i : packing.stored) {
     appendStringInfoCharMacro(values, ',');
-    const history::Row& row = *history.row;  // NOLINT(bugprone-unchecked-optional-access)
+    const history::Row& row = *history.row;
     append_json(values,
                 {TupleDescAttr(kind.table.columns, i)->atttypid, row.values[i], row.nulls[i]});
   }

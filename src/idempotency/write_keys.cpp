@@ -155,7 +155,7 @@ void erase_written_rows_if(pg::Callback<bool(std::string_view text)> may_be_eras
   static pg::Query query(ERASE_ROW "WHERE slot = $1 AND seq = $2 AND NOT erased");
   const RowLayouts layouts;
   // SnapshotSelf sees all that is committed at any isolation level, and takes no predicate locks.
-  each_key_row(write_keys.oid(), SnapshotSelf, [&](const pg::Row& key) {
+  each_key_row(write_keys.oid(), column::count, SnapshotSelf, [&](const pg::Row& key) {
     if (!may_be_erased(key.get<std::string_view>(column::answer)) &&
         !may_be_erased(key.get<std::string_view>(column::entity_id))) {
       return;

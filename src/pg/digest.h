@@ -26,7 +26,7 @@ class Sha256Stream {
 class Digest {
  public:
   // Written out, so that `Digest()` does not fill the buffer with zeros.
-  Digest() {}  // NOLINT(modernize-use-equals-default)
+  Digest() {}
   Digest& add(std::string_view text);
   Digest& add(Jsonb* json);
   pg_uuid_t finish();
