@@ -97,7 +97,8 @@ class Events {
   int64 remove(const catalog::EntityId* id) const;
 
   // These are for archiving. `take` gets live events in seq order until it returns false. `Remove`
-  // deletes the event's row and fires no trigger, or is false if somebody has locked or changed it.
+  // deletes the event's row and fires no trigger but pg_repack's, or is false if somebody has
+  // locked or changed it.
   using Remove = pg::Callback<bool()>;
   void take_live(Range seqs, pg::Callback<bool(const Event&, Remove)> take) const;
   bool has_live_before(const Event& event) const;
