@@ -146,6 +146,7 @@ const steps = [
   [`journal.forget_meta('{"actor": "x"}')`, '1'],
 
   [`worker FROM journal.status`, 'running'],
+  [`conflicts FROM journal.stats WHERE kind = 'order'`, '1'],
   [`http_status FROM journal.errors WHERE sqlstate = 'JN001'`, '409'],
   ...Object.entries({
     kinds: 2,
