@@ -20,7 +20,9 @@ Archive::Trimmed trimmed(const catalog::Kind& kind) {
 
 // Archiving is no deletion that the table's own triggers should hear of. But pg_repack learns from
 // a trigger what has changed while it copies the table, and would bring back a row that it missed.
+// That trigger has no WHEN clause. One that has is a user's, whose code would run as the caller.
 bool is_not_repacks(const Trigger& trigger) {
+  if (trigger.tgqual != nullptr) return true;
   const Oid repack = get_extension_oid("pg_repack", true);
   return !OidIsValid(repack) || getExtensionOfObject(ProcedureRelationId, trigger.tgfoid) != repack;
 }

@@ -118,6 +118,17 @@ test('pg_repack keeps what happens to events while it copies them', needs('pg_re
   ),
 );
 
+test("archiving runs no condition on a trigger with pg_repack's function", needs('pg_repack'), () =>
+  withRepack(
+    `${CART} ${fill(3)}
+     CREATE FUNCTION condition() RETURNS boolean LANGUAGE plpgsql
+     AS $$ BEGIN RAISE 'ran as %', current_user; END $$;
+     CREATE TRIGGER own AFTER DELETE ON cart_events FOR EACH ROW WHEN (condition())
+     EXECUTE FUNCTION repack.repack_trigger('')`,
+    async (cluster, db) => assert.equal(await db.value(`CALL journal.archive('cart', now())`), '3'),
+  ),
+);
+
 test('pg_repack of a tracked table records nothing, and misses nothing', needs('pg_repack'), () =>
   withRepack(
     `CREATE TABLE stock AS SELECT id, 0 AS n FROM generate_series(1, 10) id;
