@@ -43,24 +43,32 @@ struct Batch {
   }
 };
 
+void refuse_obstacles(pg::Query& obstacles, const Kind& kind) {
+  for (const pg::Row& row : obstacles.run({pg::Regclass{kind.events.oid}})) {
+    Error(Code::bad_definition, "%s", row.get<const char*>(0))
+        .about(kind.name)
+        .hint("%s", row.get<const char*>(1))
+        .raise();
+  }
+}
+
 }  // namespace
 
+void refuse_partial_publications(const Kind& kind) {
+  static pg::Query partial("SELECT * FROM journal_private.partial_publications($1)");
+  refuse_obstacles(partial, kind);
+}
+
 Kind& lock_for_archiving(std::string_view name) {
-  static pg::Query obstacles(R"(
-    SELECT * FROM journal_private.partial_publications($1)
-    UNION ALL SELECT * FROM journal_private.blind_constraints($1))");
+  static pg::Query blind("SELECT * FROM journal_private.blind_constraints($1)");
   PreventCommandIfReadOnly("archiving");
   catalog::refuse_on_replica();
   Kind* kind = catalog::find_kind(name, catalog::Intent::write);
   if (kind == nullptr) catalog::refuse_unknown_kind(name);
   pg::require_ownership(kind->governing().oid);
   catalog::require_guards(*kind);
-  for (const pg::Row& row : obstacles.run({pg::Regclass{kind->events.oid}})) {
-    Error(Code::bad_definition, "%s", row.get<const char*>(0))
-        .about(name)
-        .hint("%s", row.get<const char*>(1))
-        .raise();
-  }
+  refuse_partial_publications(*kind);
+  refuse_obstacles(blind, *kind);
   return *kind;
 }
 

@@ -1,5 +1,6 @@
 #include "import/writer.h"
 
+#include "archive/move.h"
 #include "common/error.h"
 #include "fold/row_codec.h"
 #include "idempotency/sources.h"
@@ -161,9 +162,11 @@ void Writer::check_rows_kept() {
   }
 }
 
-// Without the marks of their trims, load and as_of would answer from what is left of them.
+// Without the marks of their trims, load and as_of would answer from what is left of them. The
+// marks are kept in the archive, so a subscriber needs that too.
 void Writer::note_late_starts() {
   if (late_starts_.empty()) return;
+  if (!store::Archive::of(kind_)) archive::refuse_partial_publications(kind_);
   store::Archive::create(kind_);
   CommandCounterIncrement();
   store::Archive::of(kind_)->note_trimmed_before(late_starts_);

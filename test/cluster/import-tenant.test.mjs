@@ -169,6 +169,18 @@ test('a history may start with a row.adopted above version 1, and only so', asyn
   }
 });
 
+test('a history does not start late where a subscriber would miss that it was trimmed', async () => {
+  const session = await database('published', 'CREATE PUBLICATION part FOR TABLE order_events');
+  const adopted = (id, version) =>
+    session.query(source(`(1, 'order', '${id}', ${version}, 'row.adopted', '{"buyer": "B"}')`));
+  await adopted('whole', 1);
+  await assert.rejects(adopted('late', 4), { code: 'JN011', message: /publication part has/ });
+  await session.query(`ALTER PUBLICATION part ADD TABLE orders`);
+  await session.query(`ALTER PUBLICATION part ADD TABLE journal_private.archives,
+    journal_private.archive_blocks, journal_private.archive_directory, journal_private.trims`);
+  await adopted('late', 4);
+});
+
 test('a built-in event that would not give its row is refused', async () => {
   const session = await database('refusals');
   const refuses = (event, message) =>
