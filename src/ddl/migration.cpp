@@ -182,6 +182,7 @@ void before_ddl(const EventTriggerData& trigger) {
   if (!is_all_restored) {
     lock_kinds_for(command.statement);
     refuse_spoiling_index(command);
+    refuse_blind_concurrent_index(command);
     refuse_moving_rows(command);
     if (alters_or_drops(trigger.tag)) note_handlers(command);
     note_former_tables(command);

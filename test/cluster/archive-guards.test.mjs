@@ -96,7 +96,11 @@ test('a constraint that could not see archived events is refused', () =>
     ]) {
       await assert.rejects(db.query(sql), { code: 'JN011', message: /not see archived/ }, sql);
     }
-    await db.query(`DROP INDEX blind; CREATE INDEX ON log_events (id);
+    assert.equal(await db.value(`SELECT to_regclass('blind')`), null);
+    await db.query('CREATE UNIQUE INDEX CONCURRENTLY ON log_events (id, raw_seq)');
+    await db.query('CREATE UNIQUE INDEX CONCURRENTLY ON log_events (version, entity_id)');
+    await db.query('CREATE UNIQUE INDEX CONCURRENTLY ON people (name)');
+    await db.query(`CREATE INDEX ON log_events (id);
       CREATE UNIQUE INDEX ON log_events (type, raw_seq);
       SELECT journal.purge_all('log'); CREATE UNIQUE INDEX ON log_events (id)`);
   }));
