@@ -88,7 +88,7 @@ export function pgtap(file) {
     const planned = /^1\.\.(\d+)/m.exec(stdout)?.[1];
     const ran = passed + failed + skipped;
 
-    const lines = stdout.match(/^(not ok|#).*/gm) ?? [];
+    const lines = stdout.match(/^not ok.*(\n#.*)*/gm) ?? [];
     const broken = code !== 0 || ran === 0 || ran !== Number(planned);
     if (broken)
       lines.push(stderr, `Ran ${ran} of ${planned ?? 'no plan'}; psql ended with ${code}.`);
