@@ -13,6 +13,7 @@
 #include "pg/uuid.h"
 #include "store/provenance.h"
 #include "write/drafts.h"
+#include "write/stamp.h"
 
 extern "C" {
 #include <common/pg_prng.h>
@@ -79,8 +80,9 @@ Jsonb* execute(Command& command, const Request& request) {
   return call(command, request.input, provenance);
 }
 
+// The stamp counts, because it may be all that tells two tenants of one role apart.
 pg_uuid_t digest_of(const idempotency::AnswerKey& key, const Request& request) {
-  Jsonb* meta = store::meta_over_current(request.meta);
+  Jsonb* meta = write::stamped(store::meta_over_current(request.meta));
   if (const pg::Texts fields = catalog::meta_definition().per_attempt; !fields.empty()) {
     meta = DatumGetJsonbP(
         DirectFunctionCall2(jsonb_delete_array, JsonbPGetDatum(meta), pg::Value(fields).datum));

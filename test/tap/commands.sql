@@ -184,6 +184,24 @@ SELECT is(failure($$ SELECT journal.run('place', '{"id": "t", "total": 6}', idem
   '42501', 'nor a mismatch');
 SET app.tenant = 'one';
 RESET ROLE;
+
+-- A plain SELECT names no history, so only the meta tells these tenants' requests apart.
+SELECT journal.define_meta(per_attempt => '{request}', stamp => $$ jsonb_build_object(
+  'tenant', current_setting('app.tenant'), 'request', current_setting('app.request', true)) $$) \gset
+CREATE FUNCTION labels(jsonb) RETURNS jsonb LANGUAGE sql RETURN (SELECT jsonb_agg(label) FROM orders);
+SELECT journal.define_command('labels', 'labels') \gset
+SET ROLE command_app;
+SELECT is(journal.run('labels', meta => '{"tenant": "one"}', idempotency_key => 'key'), '["one"]');
+SET app.request = 'second';
+SELECT is(journal.run('labels', meta => '{"tenant": "one"}', idempotency_key => 'key'), '["one"]',
+  'a stamped key that is per_attempt may differ');
+SET app.tenant = 'two';
+SELECT is(failure($$ SELECT journal.run('labels', meta => '{"tenant": "one"}', idempotency_key => 'key') $$)->>'state',
+  'JN016', 'a request that is stamped for another tenant is no retry');
+SET app.tenant = 'one';
+RESET ROLE;
+SELECT journal.drop_meta() \gset
+
 REVOKE SELECT ON orders FROM command_app;
 REVOKE EXECUTE ON FUNCTION hidden.note FROM PUBLIC;
 SET ROLE command_app;
