@@ -14,6 +14,12 @@ namespace {
 // An error's text may quote the event. That there was a failure still shows.
 constexpr const char* erased_error = "(erased)";
 
+// The jobs of the kind $1. The EXISTS is tested once, and spares a kind with no effects the scan.
+#define JOBS_OF_KIND                                                        \
+  "journal_private.jobs "                                                   \
+  "WHERE EXISTS (SELECT FROM journal_private.effects WHERE kind = $1) AND " \
+  "effect = ANY (ARRAY(SELECT number FROM journal_private.effects WHERE kind = $1))"
+
 void remove_snapshots(std::string_view kind, std::string_view entity_id) {
   static pg::Query query(
       "DELETE FROM journal_private.snapshots WHERE kind = $1 AND entity_id = $2");
@@ -74,10 +80,7 @@ void clear_answers_holding(RemovedValues& removed) {
 }
 
 void remove_copies(std::string_view kind, pg::Texts entity_ids) {
-  static pg::Query jobs(R"(
-    DELETE FROM journal_private.jobs
-    WHERE effect = ANY (ARRAY(SELECT number FROM journal_private.effects WHERE kind = $1))
-      AND entity_id IN (SELECT unnest($2)))");
+  static pg::Query jobs("DELETE FROM " JOBS_OF_KIND " AND entity_id IN (SELECT unnest($2))");
   for (const std::string_view id : entity_ids) {
     remove_snapshots(kind, id);
     life::remove_records(kind, id);
@@ -88,10 +91,9 @@ void remove_copies(std::string_view kind, pg::Texts entity_ids) {
 }
 
 void remove_copies(std::string_view kind) {
-  static pg::Query query(R"(
-    WITH snapshots AS (DELETE FROM journal_private.snapshots WHERE kind = $1)
-    DELETE FROM journal_private.jobs
-    WHERE effect = ANY (ARRAY(SELECT number FROM journal_private.effects WHERE kind = $1)))");
+  static pg::Query query(
+      "WITH snapshots AS (DELETE FROM journal_private.snapshots WHERE kind = $1) "
+      "DELETE FROM " JOBS_OF_KIND);
   query.run({kind}, pg::Sees::latest_for_write);
   idempotency::remove_answers(kind);
   idempotency::remove_write_keys(kind);

@@ -134,3 +134,17 @@ test('on a tracked table a purge records nothing, and keeps plain inserts out', 
       [],
     );
   }));
+
+test('a purge of a kind with no effects reads no jobs', () =>
+  withCluster({ settings: { 'journal.workers': 'off' } }, async (cluster) => {
+    await cluster.psql(`
+      SELECT journal.define_stream(kind, any_type => true) FROM unnest('{busy,quiet}'::text[]) kind;
+      SELECT journal.define_effect('work', 'busy');
+      SELECT journal.append(kind, n::text, 'Made')
+      FROM unnest('{busy,quiet}'::text[]) kind, generate_series(1, 50) n;
+      ANALYZE journal_private.jobs`);
+    const session = await cluster.connect();
+    await session.query(`BEGIN; SELECT journal.purge('quiet', '1'), journal.purge_all('quiet')`);
+    const read = `SELECT pg_stat_get_xact_tuples_returned('journal_private.jobs'::regclass)`;
+    assert.equal(await session.value(read), '0');
+  }));
