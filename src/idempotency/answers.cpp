@@ -85,7 +85,9 @@ std::optional<Answer> find_or_claim(const AnswerKey& key) {
 
 std::optional<Answer> find_answer_of_write(const AnswerKey& key, Lookup lookup) {
   // `recall` also runs on a replica, where the keys may arrive after the definitions.
-  if (lookup == Lookup::locked && !has_answers_of_writes()) return std::nullopt;
+  if (lookup == Lookup::locked && (!has_answers_of_writes() || !scan_for(key).traces().has_rows)) {
+    return std::nullopt;
+  }
   return find(key, lookup);
 }
 

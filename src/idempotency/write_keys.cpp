@@ -104,7 +104,8 @@ WriteKey::WriteKey(std::string_view kind, const catalog::EntityId& id, std::stri
 
 std::optional<FirstWrite> WriteKey::find(Lookup lookup, bool wants_row) const {
   KeyScan scan(write_keys.oid(), F_INT8EQ, Int64GetDatum(slot_));
-  if (!scan.traces().has_rows) return find_among_answers(lookup);
+  // `recall` always reads, so that a serializable transaction can rely on the absence of a key.
+  if (lookup == Lookup::locked && !scan.traces().has_rows) return find_among_answers(lookup);
   const auto key = scan.find(lookup, [&](const pg::Row& row) {
     return row.get<int64>(column::key) == rest_of(key_) &&
            row.get<std::string_view>(column::entity_id) == id_.text;

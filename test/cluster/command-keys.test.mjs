@@ -51,3 +51,33 @@ test('a key is held from the start of its command to the end of its transaction'
     assert.equal(await first.value(tick('nested', true)), 4);
     assert.equal(await first.value(tick('nested', true)), 4, 'a command may pass its key on');
   }));
+
+test('SERIALIZABLE counts a recall as a read of its key, and a new key as none', () =>
+  withCluster({}, async (cluster) => {
+    // The row in answers stands for a key that 0.1.0 stored for a write.
+    await cluster.psql(`${SCHEMA}
+      CREATE TABLE refunds (key text);
+      INSERT INTO journal_private.answers (scope, key, expires_at, request, erased, version)
+      VALUES ('3:logold', gen_random_uuid(), 'infinity', gen_random_uuid(), false, 1);
+      SELECT journal.append('log', 'a', 'Paid', idempotency_key => 'earlier')`);
+    const [refunder, payer] = await cluster.connectMany(2);
+    const begin = 'BEGIN ISOLATION LEVEL SERIALIZABLE';
+
+    await payer.query(
+      `${begin}; SELECT journal.append('log', 'a', 'Paid', idempotency_key => 'new')`,
+    );
+    const read = await payer.column(`
+      SELECT relation::regclass::text FROM pg_locks
+      WHERE mode = 'SIReadLock' AND relation::regclass::text ~ 'answers|write_keys'`);
+    assert.deepEqual(read, []);
+    await payer.query('ROLLBACK');
+
+    // Each acts only because the other has not.
+    await refunder.query(begin);
+    assert.equal(await refunder.value(`SELECT journal.recall('log', 'a', 'k')`), null);
+    await payer.query(`${begin}; TABLE refunds;
+      SELECT journal.append('log', 'a', 'Paid', idempotency_key => 'k'); COMMIT`);
+    await assert.rejects(refunder.query(`INSERT INTO refunds VALUES ('k'); COMMIT`), {
+      code: '40001',
+    });
+  }));
