@@ -104,6 +104,12 @@ std::optional<pg::Row> KeyScan::find(Lookup lookup, pg::Callback<bool(const pg::
   return found;
 }
 
+void refuse_damaged_key() {
+  ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED), errmsg("a stored idempotency key is damaged"),
+                  errhint("A superuser can delete its row from journal_private.write_keys or "
+                          "journal_private.answers, which frees the key.")));
+}
+
 void each_key_row(Oid table_oid, int columns, Snapshot snapshot,
                   pg::Callback<void(const pg::Row&)> visit) {
   MemoryContext scratch = pg::make_context("journal answers");

@@ -61,6 +61,9 @@ class KeyScan {
   ScanKeyData key_;
 };
 
+// Raises XX001, for a stored key or layout that the journal cannot have written.
+[[noreturn]] void refuse_damaged_key();
+
 // Passes the first `columns` of every row of the table, in a memory context that is then reset.
 void each_key_row(Oid table_oid, int columns, Snapshot snapshot,
                   pg::Callback<void(const pg::Row&)> visit);

@@ -101,7 +101,7 @@ KeyedCreate::KeyedCreate(std::string_view key, catalog::Kind& kind, std::string_
 std::optional<std::string_view> KeyedCreate::first_id(const history::Access& access) const {
   const std::optional<Answer> answer = find_or_claim(key_);
   if (!answer) return std::nullopt;
-  if (!answer->histories) elog(ERROR, "an idempotency key is damaged");
+  if (!answer->histories || answer->histories->empty()) refuse_damaged_key();
   const catalog::EntityId id =
       parse_and_note(kind_, split_history_name(answer->histories->front()).second);
   // Tenants may share a role, and so its keys.

@@ -1,6 +1,7 @@
 #include "idempotency/readable.h"
 
 #include "history/history.h"
+#include "idempotency/key.h"
 #include "idempotency/sources.h"
 #include "pg/transaction.h"
 
@@ -22,6 +23,7 @@ struct Part {
     if (slash == std::string_view::npos || text[slash] == ':') return {text};
     Part part{text.substr(slash + 1)};
     const char* dash = std::from_chars(text.data(), text.data() + slash, part.after).ptr;
+    if (*dash != '-') refuse_damaged_key();
     std::from_chars(dash + 1, text.data() + slash, part.through);
     return part;
   }

@@ -1,6 +1,7 @@
 #include "idempotency/row_layout.h"
 
 #include "catalog/definition_rows.h"
+#include "idempotency/key.h"
 #include "pg/digest.h"
 #include "pg/json.h"
 
@@ -163,14 +164,19 @@ Jsonb* RowLayouts::unpack_row(int32 layout, std::string_view entity_id, int64 ve
                               uint32 first) const {
   const Layout* found = find(layout);
   if (found == nullptr || found->columns == nullptr) return nullptr;
+  if (!pg::is_object(found->columns)) refuse_damaged_key();
   const auto value_of = [&](const JsonbValue& place) -> pg::Value {
     if (place.type == jbvNumeric) {
-      const Datum index = DirectFunctionCall1(numeric_int4, NumericGetDatum(place.val.numeric));
-      JsonbValue* value = getIthJsonbValueFromContainer(&array->root, first + DatumGetInt32(index));
-      return value != nullptr ? JsonbValueToJsonb(value) : nullptr;
+      const int32 index =
+          DatumGetInt32(DirectFunctionCall1(numeric_int4, NumericGetDatum(place.val.numeric)));
+      JsonbValue* value = getIthJsonbValueFromContainer(&array->root, first + index);
+      if (index < 0 || value == nullptr) refuse_damaged_key();
+      return JsonbValueToJsonb(value);
     }
+    if (place.type != jbvString) refuse_damaged_key();
     if (pg::view(place) == the_version) return version;
     if (pg::view(place) == id_as_number) return pg::parse_json(pg::c_string(entity_id));
+    if (pg::view(place) != id_as_string) refuse_damaged_key();
     return entity_id;
   };
   pg::JsonBuilder row;

@@ -6,6 +6,7 @@
 #include "idempotency/role_alias.h"
 #include "idempotency/row_layout.h"
 #include "pg/json.h"
+#include "pg/transaction.h"
 
 extern "C" {
 #include <port/pg_crc32c.h>
@@ -20,11 +21,6 @@ constexpr int slot = 0, seq = 1, key = 3, request = 4, layout = 5, erased = 6, e
               answer = 8, count = 9;
 }
 
-// The elements of a key's `answer`.
-namespace element {
-constexpr uint32 version = 0, event_count = 1, first_value = 2;
-}
-
 catalog::PrivateTable write_keys("write_keys");
 
 // The keys of one history, for run_for_history. The subquery is left open for a further condition.
@@ -34,7 +30,7 @@ catalog::PrivateTable write_keys("write_keys");
 
 #define ERASE_ROW                      \
   "UPDATE journal_private.write_keys " \
-  "SET erased = true, answer = substring(answer FROM '^[0-9]+,[0-9]+') "
+  "SET erased = true, answer = coalesce(substring(answer FROM '^[0-9]+,[0-9]+'), '') "
 
 // Bytes of a digest as a number that is the same on every platform.
 uint64 bits_of(const pg_uuid_t& digest, int first_byte, int bytes) {
@@ -68,29 +64,42 @@ void run_for_history(pg::Query& query, std::string_view kind, std::string_view e
   query.run({first, first + int64{PG_UINT32_MAX}, kind, entity_id}, pg::Sees::latest_for_write);
 }
 
-// A stored key's answer.
+// A stored key's answer. Only `row` parses the JSON.
 class Stored {
  public:
-  explicit Stored(const pg::Row& key)
-      : key_(key),
-        answer_(pg::parse_json(psprintf("[%s]", key.get<const char*>(column::answer)))) {}
-
-  int64 number(uint32 index) const {
-    const JsonbValue* value = getIthJsonbValueFromContainer(&answer_->root, index);
-    if (value == nullptr || value->type != jbvNumeric) elog(ERROR, "an idempotency key is damaged");
-    return DatumGetInt64(DirectFunctionCall1(numeric_int8, NumericGetDatum(value->val.numeric)));
+  explicit Stored(const pg::Row& key) : key_(key) {
+    std::string_view text = key.get<std::string_view>(column::answer);
+    version_ = take_number(text);
+    event_count_ = take_number(text);
   }
+
+  int64 version() const { return version_; }
+  int64 event_count() const { return event_count_; }
 
   Jsonb* row(const RowLayouts& layouts) const {
     if (key_.get<bool>(column::erased)) return nullptr;
+    Jsonb* answer = pg::parse_json(psprintf("[%s]", key_.get<const char*>(column::answer)));
     return layouts.unpack_row(key_.get<int32>(column::layout),
-                              key_.get<std::string_view>(column::entity_id),
-                              number(element::version), answer_, element::first_value);
+                              key_.get<std::string_view>(column::entity_id), version_, answer,
+                              first_value);
   }
 
  private:
+  // The row's values come after the two numbers.
+  static constexpr uint32 first_value = 2;
+
+  static int64 take_number(std::string_view& text) {
+    const std::string_view digits = text.substr(0, text.find(','));
+    int64 number = 0;
+    const char* end = digits.data() + digits.size();
+    if (std::from_chars(digits.data(), end, number).ptr != end || number < 1) refuse_damaged_key();
+    text.remove_prefix(std::min(digits.size() + 1, text.size()));
+    return number;
+  }
+
   pg::Row key_;
-  Jsonb* answer_;
+  int64 version_;
+  int64 event_count_;
 };
 
 }  // namespace
@@ -112,9 +121,9 @@ std::optional<FirstWrite> WriteKey::find(Lookup lookup, bool wants_row) const {
   });
   if (!key) return find_among_answers(lookup);
   const Stored stored(*key);
-  return FirstWrite{.version = stored.number(element::version),
+  return FirstWrite{.version = stored.version(),
                     .seq = key->get<int64>(column::seq),
-                    .event_count = stored.number(element::event_count),
+                    .event_count = stored.event_count(),
                     .erased = key->get<bool>(column::erased),
                     .row = wants_row ? stored.row(RowLayouts()) : nullptr,
                     .request = key->get<int64>(column::request)};
@@ -161,8 +170,12 @@ void erase_written_rows_if(pg::Callback<bool(std::string_view text)> may_be_eras
         !may_be_erased(key.get<std::string_view>(column::entity_id))) {
       return;
     }
-    Jsonb* row = Stored(key).row(layouts);
-    if (row == nullptr || !is_erased(row)) return;
+    // A row that cannot be parsed, being damaged or nested too deeply for the stack that is left,
+    // is erased unseen. Otherwise one such key would stop every erasure until it expires.
+    Jsonb* row = nullptr;
+    const bool is_parsed =
+        pg::attempt_raising_transient([&] { row = Stored(key).row(layouts); }) == nullptr;
+    if (is_parsed && (row == nullptr || !is_erased(row))) return;
     query.run({key.get<int64>(column::slot), key.get<int64>(column::seq)},
               pg::Sees::latest_for_write);
   });

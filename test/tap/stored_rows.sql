@@ -69,6 +69,15 @@ SELECT journal.purge('order', one) FROM twins \gset
 SELECT results_eq($$ SELECT journal.recall('order', one, 'k'), journal.recall('order', other, 'k') FROM twins $$,
   'VALUES (NULL::bigint, 1::bigint)', 'and a purge of one spares the keys of the other');
 
+-- The digests and the slot, as docs/internals/formats.md gives them. 7FEED0 ends the CRC-32C of "logfixed-".
+CREATE FUNCTION part(text) RETURNS bytea LANGUAGE sql RETURN int4send(length($1)) || $1::bytea;
+SELECT journal.append('log', 'fixed-5C', 'Said', '{"n": [1.50, true]}', idempotency_key => 'k') \gset
+SELECT results_eq($$ SELECT int8send(slot) || int8send(key), int8send(request), answer
+                     FROM journal_private.write_keys WHERE entity_id = 'fixed-5C' $$, $$
+  SELECT '\x7FEED053' || substr(sha256(part(alias) || part('3:logfixed-5C') || part('k')), 1, 12),
+         substr(sha256(part('k') || part('Said') || '{s' || part('n') || '[d' || part('1.5') || 't))'), 1, 8), '1,1'
+  FROM journal_private.role_aliases $$, 'the stored form of a key');
+
 -- Erasure
 SELECT journal.define_stream('person') \gset
 SELECT journal.define_event('person', 'Named', erased => $$ '{}'::jsonb $$) \gset
@@ -83,6 +92,41 @@ END $$;
 SELECT ok(copy_is_erased(name), 'forget finds a value in the stored row of another kind: ' || name)
 FROM unnest(ARRAY['Al', 'ann@example.com', 'Ann "Nan" O\Neil']) name;
 SELECT is(placed('a'), 'placed', 'and leaves the other rows');
+
+-- Damage
+CREATE FUNCTION after_damage(damage text, retry text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  state text;
+BEGIN
+  EXECUTE retry;
+  EXECUTE 'UPDATE journal_private.' || damage;
+  state := failure(retry)->>'state';
+  RAISE SQLSTATE 'UNDO0';
+EXCEPTION WHEN SQLSTATE 'UNDO0' THEN
+  RETURN state;
+END $$;
+SELECT is(after_damage(format('write_keys SET answer = %L', answer), $$ SELECT placed('a') $$), state, 'the answer ' || answer)
+FROM (VALUES ('', 'XX001'), ('1', 'XX001'), ('1,"1"', 'XX001'), ('1,1,1.00', 'XX001'), ('1,1,1.00,"pla', '22P02'),
+             ('-9223372036854775808,1,1,1,1,1', 'XX001'), ('1,0,1,1,1,1', 'XX001')) cases (answer, state);
+SELECT is(after_damage(format('row_layouts SET columns = %L', columns), $$ SELECT placed('a') $$), 'XX001', 'the layout ' || columns)
+FROM unnest('{"{\"a\": null}", "{\"a\": true}", "{\"a\": [0]}", "{\"a\": -1}", "{\"a\": 9}", "{\"a\": \"b\"}", [0]}'::text[]) columns;
+SELECT is(after_damage(format('answers SET histories = %L', histories),
+    $$ SELECT journal.create('log', 'Said', idempotency_key => 'k') $$), 'XX001', 'a create that names no history')
+FROM unnest(ARRAY[NULL, '{}']) histories;
+CREATE FUNCTION echo(jsonb) RETURNS jsonb LANGUAGE sql RETURN $1;
+SELECT journal.define_command('echo', 'echo') \gset
+SELECT is(after_damage($$ answers SET readable = '{1/3:loga}' $$, $$ SELECT journal.run('echo', idempotency_key => 'k') $$),
+  'XX001', 'half a range of versions');
+
+BEGIN;
+SELECT placed('unreadable') \gset
+UPDATE journal_private.write_keys SET answer = '1,1,"bo@example.com' WHERE entity_id = 'unreadable';
+SELECT is(journal.recall('order', 'unreadable', 'k'), 1::bigint, 'the version needs no readable row');
+SELECT placed('headless') \gset
+UPDATE journal_private.write_keys SET answer = 'bo@example.com' WHERE entity_id = 'headless';
+SELECT ok(copy_is_erased('bo@example.com'), 'a row that cannot be read does not stop an erasure');
+SELECT is_empty($$ SELECT FROM journal_private.write_keys WHERE answer ~ 'bo@' $$, 'and is erased if it may have the value');
+COMMIT;
 
 -- Trimming
 SELECT journal.append('log', 'a', 'Said', idempotency_key => 'k') \gset
