@@ -59,6 +59,11 @@ void refuse_partial_publications(const Kind& kind) {
   refuse_obstacles(partial, kind);
 }
 
+void mark_as_archived(const Kind& kind) {
+  static pg::Query mark("SELECT journal_private.mark_as_archived($1)");
+  mark.run({pg::Regclass{kind.events.oid}});
+}
+
 Kind& lock_for_archiving(std::string_view name) {
   static pg::Query blind("SELECT * FROM journal_private.blind_constraints($1)");
   PreventCommandIfReadOnly("archiving");
@@ -112,8 +117,7 @@ bool Move::run_batch(Kind& kind) {
     });
   });
   batch.store_in(*archive);
-  static pg::Query mark("SELECT journal_private.mark_as_archived($1)");
-  if (!batch.records.empty()) mark.run({pg::Regclass{kind.events.oid}});
+  if (!batch.records.empty()) mark_as_archived(kind);
   moved += std::ssize(batch.records);
   return !is_over && !(gives_up && (locked_seq || batch.records.empty()));
 }

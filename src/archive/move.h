@@ -9,6 +9,10 @@ namespace journal::archive {
 // Raises if a publication has the kind's events table without the archive's tables.
 void refuse_partial_publications(const catalog::Kind& kind);
 
+// Marks the events table, so that a dump which has it without the archive is known to be partial.
+// The caller holds the archive's lock.
+void mark_as_archived(const catalog::Kind& kind);
+
 // Locks the kind, and raises unless the caller may archive it and nothing stands in the way.
 catalog::Kind& lock_for_archiving(std::string_view name);
 

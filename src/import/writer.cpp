@@ -170,6 +170,7 @@ void Writer::note_late_starts() {
   store::Archive::create(kind_);
   CommandCounterIncrement();
   store::Archive::of(kind_)->note_trimmed_before(late_starts_);
+  archive::mark_as_archived(kind_);
 }
 
 void Writer::carry_to_next_batch(const write::Change& change) {

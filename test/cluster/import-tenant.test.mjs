@@ -155,6 +155,11 @@ test('a history may start with a row.adopted above version 1, and only so', asyn
     await assert.rejects(session.query(`SELECT journal.${read}`), { code: 'JN018' }, read);
   }
   assert.equal(await session.value(`SELECT version FROM journal.load('order', 'o'::text, 3)`), '4');
+  assert.equal(
+    await session.value(`SELECT journal_private.is_marked_as_archived('order_events')`),
+    true,
+    'a dump of the table alone would lose what was trimmed',
+  );
   assert.equal(await session.value(`SELECT count(*) FROM journal.as_of(NULL::orders, now())`), '1');
   await session.query(`SELECT journal.subscribe('all')`);
   assert.equal(await session.value(`SELECT count(*) FROM journal.poll('all')`), '4');
