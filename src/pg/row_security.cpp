@@ -92,8 +92,17 @@ Node* field_of_parameter(Relation table, const Var* column) {
 
 // The table joins the range table although nothing scans it. That is how the plan cache learns to
 // parse the statement again when the table's policies change, or the role does.
-void depend_on(ParseState* parser, Relation table) {
-  addRangeTableEntryForRelation(parser, table, AccessShareLock, nullptr, false, false);
+//
+// The rewriter gives the entry the SELECT policies of `role`, or of the current role if that is
+// unset, and the executor checks that role's privileges.
+void depend_on(ParseState* parser, Relation table, Oid role = InvalidOid) {
+  ParseNamespaceItem* item =
+      addRangeTableEntryForRelation(parser, table, AccessShareLock, nullptr, false, false);
+#if PG_VERSION_NUM >= 160000
+  item->p_perminfo->checkAsUser = role;
+#else
+  item->p_rte->checkAsUser = role;
+#endif
 }
 
 Node* parse_condition(ParseState* parser, ParamRef*) {
@@ -218,13 +227,11 @@ SimplePolicies* SimplePolicies::make(Oid table, CmdType command) {
 Node* SimplePolicies::parse(ParseState* parser, ParamRef* /*reference*/) {
   auto& self = *static_cast<SimplePolicies*>(parser->p_ref_hook_state);
   Relation table = table_open(self.table_, AccessShareLock);
-  Node* condition = nullptr;
-  // The dependency has the planner look at the SELECT policies. An INSERT does not, so it must not
-  // fail on a view in their subqueries that the role may not read. The plan then stays false.
-  if (self.command_ != CMD_INSERT || !active_policies(table, CMD_SELECT).statement->hasSubLinks) {
-    depend_on(parser, table);
-    condition = simple_condition(table, self.command_);
-  }
+  // Planning the SELECT policies can fail, say on a schema that one of their functions names, where
+  // the role's INSERT would not. So the entry, which is never executed, is for a role that has no
+  // policies. The plan still depends on the current role.
+  depend_on(parser, table, BOOTSTRAP_SUPERUSERID);
+  Node* condition = simple_condition(table, self.command_);
   table_close(table, NoLock);
   if (condition != nullptr) return condition;
   self.not_simple_for_ = GetUserId();

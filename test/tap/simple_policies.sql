@@ -154,4 +154,16 @@ GRANT INSERT ON log_events TO auditor;
 SELECT is(as_role('auditor', $$ SELECT journal.append('log', 'new', 'A') $$), '1',
           'an insert needs no privilege on what the SELECT policies read');
 
+CREATE SCHEMA closed;
+CREATE FUNCTION closed.claim() RETURNS text LANGUAGE sql STABLE RETURN 'A';
+CREATE FUNCTION claimed() RETURNS text LANGUAGE sql STABLE AS 'SELECT closed.claim()';
+ALTER POLICY reads ON log_events USING (type = claimed());
+ALTER POLICY quota ON log_events WITH CHECK (true);
+SELECT is(as_role('auditor', $$ SELECT journal.append('log', 'newer', 'A') $$), '1',
+          'nor on what their functions call');
+ALTER POLICY quota ON log_events TO auditor;
+SELECT is(ARRAY[as_role('auditor', $$ SELECT journal.append('log', 'ours', 'A') $$),
+                as_role('clerk', $$ SELECT journal.append('log', 'theirs', 'A') $$)],
+          '{1,42501}', 'the plan of an insert follows the role');
+
 SELECT * FROM finish();
