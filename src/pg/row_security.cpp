@@ -247,6 +247,8 @@ bool SimplePolicies::pass(RowValues before, RowValues after) {
     SPI_finish();
   }
   ExprContext* context = CreateStandaloneExprContext();
+  // Otherwise the hash table of a long IN list would stay in the caller's memory.
+  context->ecxt_per_query_memory = context->ecxt_per_tuple_memory;
   MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
   CachedPlan* plan = GetCachedPlan(items<CachedPlanSource>(SPI_plan_get_plan_sources(plan_))[0],
                                    nullptr, CurrentResourceOwner, nullptr);

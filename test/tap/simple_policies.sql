@@ -166,4 +166,21 @@ SELECT is(ARRAY[as_role('auditor', $$ SELECT journal.append('log', 'ours', 'A') 
                 as_role('clerk', $$ SELECT journal.append('log', 'theirs', 'A') $$)],
           '{1,42501}', 'the plan of an insert follows the role');
 
+-- A long IN list gets a hash table whenever it is evaluated.
+CREATE FUNCTION used_bytes() RETURNS numeric LANGUAGE sql STABLE SECURITY DEFINER
+RETURN (SELECT sum(used_bytes) FROM pg_backend_memory_contexts);
+CREATE FUNCTION note_memory(version bigint) RETURNS boolean LANGUAGE sql STABLE
+RETURN set_config('app.at' || version, used_bytes()::text, false) IS NOT NULL;
+SELECT format('ALTER POLICY quota ON log_events WITH CHECK (
+                 type IN (%s) AND (version NOT IN (10, 210) OR note_memory(version)))',
+              string_agg(quote_literal('T' || i), ', '))
+FROM generate_series(1, 1000) i \gexec
+SET debug_discard_caches = 0;
+SELECT is(as_role('auditor', format($$ SELECT journal.append_batch('log', 'long', %L) $$,
+                                    jsonb_agg('{"type": "T1"}'::jsonb))), '210', 'a long batch')
+FROM generate_series(1, 210);
+RESET debug_discard_caches;
+SELECT cmp_ok(current_setting('app.at210')::integer - current_setting('app.at10')::integer, '<', 500000,
+              'judging its events leaves no memory behind');
+
 SELECT * FROM finish();
