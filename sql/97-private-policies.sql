@@ -36,6 +36,28 @@ BEGIN
   END LOOP;
 END $$;
 
+-- A table must not lose its row-level security while another transaction uses it. PostgreSQL's
+-- rewriter reads the flag and then the policies, and crashes if it learns of the change in between.
+-- Workers and writers take these tables in orders of their own, so this waits only briefly and then
+-- lets go of all, where a longer wait could end in a deadlock.
+CREATE FUNCTION journal_private.try_to_lock_private_tables() RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' AS $$
+BEGIN
+  FOR attempt IN 1..5 LOOP
+    BEGIN
+      EXECUTE (SELECT 'LOCK ' || string_agg(c.oid::regclass::text, ', ' ORDER BY c.oid)
+               FROM pg_policy JOIN pg_class c ON c.oid = polrelid
+               WHERE polname = 'journal_guard' AND relnamespace = 'journal_private'::regnamespace);
+      RETURN true;
+    EXCEPTION WHEN lock_not_available OR deadlock_detected THEN
+      NULL;
+    END;
+  END LOOP;
+  RETURN false;
+END $$;
+COMMENT ON FUNCTION journal_private.try_to_lock_private_tables IS
+  'Locks the tables that protect_private_tables changes, or none if they stay in use.';
+
 -- One transaction could lift the protection while another, not yet committed, gives an events table
 -- its first policy. The lock on archive_blocks prevents that: whoever needs the protection shares it
 -- until commit, and whoever lifts it waits for them and looks again. Only READ COMMITTED would see
@@ -65,9 +87,15 @@ BEGIN
       RETURN;
     END IF;
   END LOOP;
-  -- ALTER TABLE would lock each table against all use. The migration holds a kind, and a worker or
-  -- the writer of another kind holds some of these tables in an order of its own, so they would
-  -- deadlock. Changed in the catalog, the flag reaches other sessions as a REVOKE does.
+  IF is_enabled AND NOT is_needed AND NOT journal_private.try_to_lock_private_tables() THEN
+    RAISE WARNING USING
+      MESSAGE = 'the journal''s private tables are in use, and keep their row-level security for now',
+      DETAIL = 'Until a later ALTER TABLE lifts it, pg_dump needs BYPASSRLS or --enable-row-security.';
+    RETURN;
+  END IF;
+  -- ALTER TABLE would lock each table against all use, also to give it the protection. The migration
+  -- holds a kind, so it could deadlock with a worker or the writer of another kind. Changed in the
+  -- catalog, the flag reaches other sessions as a REVOKE does.
   UPDATE pg_class SET relrowsecurity = is_needed
   WHERE is_needed <> is_enabled AND relnamespace = 'journal_private'::regnamespace
     AND oid IN (SELECT polrelid FROM pg_policy WHERE polname = 'journal_guard');

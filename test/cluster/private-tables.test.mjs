@@ -113,6 +113,25 @@ test('the first policy waits for no user of those tables', () =>
     assert.deepEqual(await counts(await cluster.connect({ user: 'reader' })), refused);
   }));
 
+test('the protection stays while another transaction uses one of those tables', () =>
+  withNotes(async (db, cluster) => {
+    await db.query(
+      'CREATE FUNCTION backlog() RETURNS bigint RETURN (SELECT count(*) FROM journal_private.jobs)',
+    );
+    const [other, reader] = [await cluster.connect(), await cluster.connect({ user: 'reader' })];
+    // The second call finds all in its caches but the role's memberships. Looking those up takes in
+    // the change, just after the rewriter has seen that the table has row-level security.
+    await other.query(`BEGIN; SELECT backlog(); SET ROLE reader; SELECT 'backlog'::regproc`);
+    await db.query('ALTER TABLE notes DISABLE ROW LEVEL SECURITY');
+    assert.notEqual(await other.value('SELECT backlog()'), '0');
+    assert.match(JSON.stringify(db.notices), /keep their row-level security/);
+    assert.deepEqual(await counts(reader), await counts(db));
+
+    await other.query('COMMIT');
+    await db.query('ALTER TABLE notes DISABLE ROW LEVEL SECURITY');
+    await cluster.tool('pg_dump', [], { user: 'reader' });
+  }));
+
 for (const level of ['READ COMMITTED', 'REPEATABLE READ']) {
   test(`a GRANT on the events and a REVOKE on the table see each other, in ${level}`, () =>
     withNotes(async (db, cluster) => {
