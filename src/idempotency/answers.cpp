@@ -31,14 +31,24 @@ LOCKTAG lock_of(const AnswerKey& key) {
   return tag;
 }
 
-KeyScan scan_for(const AnswerKey& key) {
-  return {answers.oid(), F_UUID_EQ, PointerGetDatum(&key.digest)};
+KeyScan scan_for(const pg_uuid_t& digest) {
+  return {answers.oid(), F_UUID_EQ, PointerGetDatum(&digest)};
+}
+
+KeyScan::Traces traces_of(const AnswerKey& key) {
+  KeyScan::Traces traces = scan_for(key.digest).traces();
+  if (key.unconverted_digest)
+    traces.has_rows |= scan_for(*key.unconverted_digest).traces().has_rows;
+  return traces;
 }
 
 std::optional<Answer> find(const AnswerKey& key, Lookup lookup) {
-  const auto row = scan_for(key).find(lookup, [&](const pg::Row& candidate) {
+  const auto in_scope = [&](const pg::Row& candidate) {
     return candidate.get<std::string_view>(column::scope) == key.scope;
-  });
+  };
+  auto row = scan_for(key.digest).find(lookup, in_scope);
+  if (!row && key.unconverted_digest)
+    row = scan_for(*key.unconverted_digest).find(lookup, in_scope);
   if (!row) return std::nullopt;
   return Answer{.request = *row->get<pg_uuid_t*>(column::request),
                 .erased = row->get<bool>(column::erased),
@@ -74,7 +84,7 @@ std::optional<Answer> find_or_claim(const AnswerKey& key) {
   const LOCKTAG lock = lock_of(key);
   for (;;) {
     LockAcquire(&lock, ExclusiveLock, false, false);
-    const KeyScan::Traces traces = scan_for(key).traces();
+    const KeyScan::Traces traces = traces_of(key);
     const std::optional<Answer> answer = traces.has_rows ? find(key, Lookup::locked) : std::nullopt;
     if (!answer && !TransactionIdIsValid(traces.open_writer)) return std::nullopt;
     LockRelease(&lock, ExclusiveLock, false);
@@ -85,7 +95,7 @@ std::optional<Answer> find_or_claim(const AnswerKey& key) {
 
 std::optional<Answer> find_answer_of_write(const AnswerKey& key, Lookup lookup) {
   // `recall` also runs on a replica, where the keys may arrive after the definitions.
-  if (lookup == Lookup::locked && (!has_answers_of_writes() || !scan_for(key).traces().has_rows)) {
+  if (lookup == Lookup::locked && (!has_answers_of_writes() || !traces_of(key).has_rows)) {
     return std::nullopt;
   }
   return find(key, lookup);

@@ -4,6 +4,7 @@
 #include "common/limits.h"
 #include "idempotency/role_alias.h"
 #include "idempotency/sources.h"
+#include "pg/utf8.h"
 
 extern "C" {
 #include <storage/procarray.h>
@@ -15,7 +16,7 @@ namespace {
 // The same in both tables.
 constexpr int expires_at_column = 2;
 
-AnswerKey make_key(std::string_view scope, std::string_view key) {
+AnswerKey make_key(std::string_view scope, std::string_view utf8_scope, std::string_view key) {
   constexpr size_t limit = limits::idempotency_key_bytes;
   if (key.empty() || key.size() > limit) {
     Error(key.empty() ? Code::invalid_data : Code::limit_exceeded,
@@ -24,7 +25,17 @@ AnswerKey make_key(std::string_view scope, std::string_view key) {
         .hint("Pass a random uuid, or NULL for no key.")
         .raise();
   }
-  return {scope, key, pg::Digest().add(role_alias()).add(scope).add(key).finish()};
+  const std::array parts = {role_alias(), scope, key};
+  const std::array utf8_parts = {pg::in_utf8(parts[0]), utf8_scope, pg::in_utf8(key)};
+  const auto digest_of = [](const auto& all) {
+    return pg::Digest().add(all[0]).add(all[1]).add(all[2]).finish();
+  };
+  return {scope, key, digest_of(utf8_parts),
+          utf8_parts == parts ? std::nullopt : std::optional(digest_of(parts))};
+}
+
+AnswerKey make_key(std::string_view scope, std::string_view key) {
+  return make_key(scope, pg::in_utf8(scope), key);
 }
 
 pg::Row row_in(TupleTableSlot* slot, int columns) {
@@ -43,7 +54,11 @@ pg::Row copy_of(TupleTableSlot* slot) {
 
 AnswerKey AnswerKey::of_history(std::string_view kind, std::string_view entity_id,
                                 std::string_view key) {
-  return make_key(history_name(kind, entity_id), key);
+  const std::string_view name = history_name(kind, entity_id);
+  // The name begins with the length of the kind's, which a conversion can change.
+  const std::string_view utf8_kind = pg::in_utf8(kind);
+  if (utf8_kind == kind) return make_key(name, key);
+  return make_key(name, history_name(utf8_kind, pg::in_utf8(entity_id)), key);
 }
 
 AnswerKey AnswerKey::of_create(std::string_view kind, std::string_view key) {

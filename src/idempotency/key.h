@@ -16,7 +16,10 @@ namespace journal::idempotency {
 struct AnswerKey {
   std::string_view scope;
   std::string_view text;
+  // Of text in UTF-8, so that a retry is known after a restore into another encoding.
   pg_uuid_t digest;
+  // Of text in the database's encoding, as 0.1.0 stored it, if that differs.
+  std::optional<pg_uuid_t> unconverted_digest;
 
   // These raise for a key that is empty or too long.
   static AnswerKey of_history(std::string_view kind, std::string_view entity_id,

@@ -7,6 +7,7 @@
 #include "idempotency/row_layout.h"
 #include "pg/json.h"
 #include "pg/transaction.h"
+#include "pg/utf8.h"
 
 extern "C" {
 #include <port/pg_crc32c.h>
@@ -45,6 +46,8 @@ uint64 bits_of(const pg_uuid_t& digest, int first_byte, int bytes) {
 // way they share pages, as they do in the kind's own indexes. Histories may share an upper half,
 // so it never decides alone.
 int64 slot_of(std::string_view kind, std::string_view entity_id, uint64 lower_half) {
+  kind = pg::in_utf8(kind);
+  entity_id = pg::in_utf8(entity_id);
   const size_t stem = entity_id.size() - std::min<size_t>(entity_id.size(), 2);
   pg_crc32c crc = 0;
   INIT_CRC32C(crc);

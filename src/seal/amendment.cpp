@@ -1,6 +1,7 @@
 #include "seal/amendment.h"
 
 #include "pg/transaction.h"
+#include "pg/utf8.h"
 #include "seal/definition.h"
 #include "store/events.h"
 
@@ -126,7 +127,7 @@ void Amendment::flush() {
         if (next->removal) removals.push_back(*next->removal);
       }
       Block::destroy_seeds(block, places);
-      if (!removals.empty()) store({audit_id_, {}, in_utf8(kind_.name), removals}, nullptr);
+      if (!removals.empty()) store({audit_id_, {}, pg::in_utf8(kind_.name), removals}, nullptr);
     });
   }
   MemoryContextDelete(memory);

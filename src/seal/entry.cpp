@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "pg/utf8.h"
 #include "seal/json_text.h"
 
 namespace journal::seal {
@@ -14,7 +15,6 @@ constexpr char event_tag = 'E';
 constexpr char audit_tag = 'A';
 constexpr char rewrite_tag = 'W';
 constexpr char removal_tag = 'R';
-constexpr char unconverted_mark = '\xFF';
 
 // Every value starts with a byte that says whether it is there.
 void add_value(ByteWriter& writer, Oid type, Datum value, bool is_null) {
@@ -22,7 +22,7 @@ void add_value(ByteWriter& writer, Oid type, Datum value, bool is_null) {
   writer.byte(is_null ? 0 : 1);
   if (is_null) return;
   if (type == TEXTOID) {
-    write_string(writer, in_utf8(pg::view(value)));
+    write_string(writer, pg::in_utf8(pg::view(value)));
   } else if (type == UUIDOID) {
     writer.add(bytes_of(*DatumGetUUIDP(value)));
   } else {
@@ -42,8 +42,8 @@ class LongTextHash {
 
   void add(std::string_view piece) {
     const Bytes bytes =
-        is_unconverted_ ? piece : pg::in_context(scratch_, [&] { return in_utf8(piece); });
-    is_unconverted_ = is_unconverted_ || bytes.find(unconverted_mark) != Bytes::npos;
+        is_unconverted_ ? piece : pg::in_context(scratch_, [&] { return pg::in_utf8(piece); });
+    is_unconverted_ = is_unconverted_ || bytes.find(pg::unconverted_mark) != Bytes::npos;
     hash_.add(bytes);
     MemoryContextReset(scratch_);
   }
@@ -59,22 +59,6 @@ class LongTextHash {
 };
 
 }  // namespace
-
-// A character that Unicode lacks must not stop the sealing. From there on the bytes stay as they
-// are, after one that UTF-8 never has.
-Bytes in_utf8(std::string_view text) {
-  const int encoding = GetDatabaseEncoding();
-  if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII) return text;
-  static const Oid conversion = FindDefaultConversionProc(encoding, PG_UTF8);
-  if (!OidIsValid(conversion)) return text;
-  const auto converted = pg::make_array<char>(text.size() * MAX_CONVERSION_GROWTH + 1);
-  text.remove_prefix(pg_do_encoding_conversion_buf(
-      conversion, encoding, PG_UTF8, reinterpret_cast<uint8*>(const_cast<char*>(text.data())),
-      static_cast<int>(text.size()), reinterpret_cast<uint8*>(converted.data()),
-      static_cast<int>(converted.size()), true));
-  if (text.empty()) return converted.data();
-  return ByteWriter().add(converted.data()).byte(unconverted_mark).add(text).bytes();
-}
 
 Salts Salts::from_seed(Bytes seed) { return std::bit_cast<Salts>(pg::sha256(seed)); }
 
@@ -98,7 +82,7 @@ Hash EventHasher::salted(const Event& event, Field payload, Printed& last) {
     }
     last.stored.add(stored);
   }
-  return pg::sha256(writer_.add(in_utf8(last.text.bytes())).bytes());
+  return pg::sha256(writer_.add(pg::in_utf8(last.text.bytes())).bytes());
 }
 
 EventEntry EventHasher::entry(const Event& event, const Salts& salts) {

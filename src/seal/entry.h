@@ -80,7 +80,4 @@ struct Change {
   static std::optional<Change> parse(Bytes entry);
 };
 
-// Text as it is hashed, so that a restore into another encoding changes nothing.
-Bytes in_utf8(std::string_view text);
-
 }  // namespace journal::seal

@@ -3,6 +3,7 @@
 #include "background/work.h"
 #include "catalog/replica.h"
 #include "pg/transaction.h"
+#include "pg/utf8.h"
 #include "seal/all_events.h"
 #include "seal/block.h"
 #include "seal/checkpoint.h"
@@ -95,7 +96,7 @@ class Sealer {
 
   bool add_events(Kinds kinds) {
     pg::Vector<Bytes> names;
-    for (const catalog::Kind* kind : kinds) names.push_back(in_utf8(kind->name));
+    for (const catalog::Kind* kind : kinds) names.push_back(pg::in_utf8(kind->name));
     EventHasher hasher;
     store::MergedScan scan(kinds, block_.last_seq(), sequence::horizon());
     const store::Event* event = nullptr;

@@ -1,5 +1,7 @@
 #include "seal/recompute.h"
 
+#include "pg/utf8.h"
+
 namespace journal::seal {
 namespace {
 
@@ -136,7 +138,7 @@ class Recomputer {
 
   void read_events() {
     pg::Vector<Bytes> names;
-    for (const catalog::Kind* kind : kinds_) names.push_back(in_utf8(kind->name));
+    for (const catalog::Kind* kind : kinds_) names.push_back(pg::in_utf8(kind->name));
     EventHasher hasher;
     MemoryContext scratch = pg::make_context("journal seal");
     store::MergedScan scan(kinds_, block_.after_seq, block_.last_seq());

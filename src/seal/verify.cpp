@@ -2,6 +2,7 @@
 
 #include "background/progress.h"
 #include "pg/transaction.h"
+#include "pg/utf8.h"
 #include "seal/checkpoint.h"
 #include "seal/definition.h"
 #include "seal/recompute.h"
@@ -201,7 +202,7 @@ class Verifier {
       WHERE id = $1 AND kind IS NOT NULL AND coalesce(leaf >= $2, true))");
     if (&change == last_problem_.change) return last_problem_.problem;
     const pg::Rows rows = find.run({&change.audit_id, checkpoint_.size}, pg::Sees::caller);
-    const bool is_logged = !rows.empty() && in_utf8(rows[0].get<std::string_view>(1)) == kind;
+    const bool is_logged = !rows.empty() && pg::in_utf8(rows[0].get<std::string_view>(1)) == kind;
     const std::string_view action = is_logged ? rows[0].get<std::string_view>(0) : "";
     const char* problem = altered;
     if (action == "trim" || (!change.rewrite && (action == "purge" || action == "purge_all"))) {

@@ -24,6 +24,56 @@ async function answers(session) {
   return all;
 }
 
+test('keys outside ASCII, in LATIN1 and then in UTF-8', await buildReleased(), async () => {
+  const cluster = await startReleased({ 'journal.workers': 'off' });
+  const connect = async (database) => {
+    const session = await cluster.connect({ database });
+    await session.query(`SET client_encoding = 'UTF8'`);
+    return session;
+  };
+  const all = async (session, calls) => {
+    const results = [];
+    for (const call of calls) results.push(await session.value(call));
+    return results;
+  };
+  try {
+    await cluster.sql(`CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0`);
+    const old = await connect('latin');
+    await old.query(`CREATE EXTENSION journal; ${SCHEMA}
+      SELECT journal.define_stream('Bücher', any_type => true)`);
+    const oldCalls = [write('Zoë'), write('a', 'clé'), greet('Zoë')];
+    const oldAnswers = await all(old, oldCalls);
+    await old.end();
+    await cluster.installFiles();
+    await cluster.restart();
+    await cluster.psql('ALTER EXTENSION journal UPDATE', { database: 'latin' });
+
+    const latin = await connect('latin');
+    assert.deepEqual(await all(latin, oldCalls), oldAnswers);
+    const calls = [
+      write('René', 'new', 'plain'),
+      `SELECT journal.append('Bücher', 'Émile', 'Lent', idempotency_key => 'new')`,
+    ];
+    const first = await all(latin, calls);
+    const mismatching = [write('b', 'clé'), greet('René')];
+    await all(latin, mismatching);
+
+    await cluster.sql('CREATE DATABASE unicode');
+    const { stdout: dump } = await cluster.tool('pg_dump', ['--encoding=UTF8', 'latin']);
+    await cluster.psql(dump, { database: 'unicode' });
+    const unicode = await connect('unicode');
+    assert.deepEqual(await all(unicode, calls), first);
+    for (const call of mismatching) await assert.rejects(unicode.query(call), { code: 'JN016' });
+    await unicode.query(`SELECT journal.purge('person', 'René')`);
+    assert.deepEqual(
+      await unicode.column('SELECT entity_id FROM journal_private.write_keys ORDER BY 1'),
+      ['b', 'Émile'],
+    );
+  } finally {
+    await cluster.destroy();
+  }
+});
+
 test('the keys of 0.1.0, after an update and after a restore', await buildReleased(), async () => {
   const cluster = await startReleased({ 'journal.workers': 'off' });
   try {
