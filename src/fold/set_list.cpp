@@ -55,6 +55,21 @@ bool is_one_of(Oid type, std::initializer_list<Oid> types) {
   return std::ranges::count(types, getBaseType(OidIsValid(element) ? element : type)) > 0;
 }
 
+// Whether a numeric already has the scale of a column and room to spare, so that assigning it would
+// change nothing. It reads the header of the short format, which is part of PostgreSQL's format on
+// disk: two bits 10, the sign, six bits of scale, and seven of weight, counted in groups of four
+// digits. A negative weight reads as a large one here, which errs on the safe side.
+bool plainly_fits(Datum number, int32 typmod) {
+  const Pointer bytes = DatumGetPointer(number);
+  if (!VARATT_IS_4B_U(bytes)) return false;
+  uint16 header = 0;
+  memcpy(&header, VARDATA(bytes), sizeof(header));
+  const int precision = (typmod - VARHDRSZ) >> 16;
+  const int scale = (typmod - VARHDRSZ) & 0xFFFF;
+  return header >> 14 == 0b10 && (header >> 7 & 0x3F) == scale &&
+         4 * ((header & 0x7F) + 1) <= precision - scale;
+}
+
 }  // namespace
 
 Assignment::Assignment(Parser& parser, const catalog::Kind& kind, const Target& target,
@@ -110,11 +125,6 @@ Assignment::Assignment(Parser& parser, const catalog::Kind& kind, const Target& 
   comparable_as_bytes_ = target.subscripts == NIL && given_type_->type_id == column_type;
 }
 
-NullableDatum Assignment::to_column(Owner& owner, const Inputs& inputs) const {
-  if (numeric_typmod_ < 0 || inputs.given.isnull) return store_->evaluate(owner, inputs);
-  return {DirectFunctionCall2(numeric, inputs.given.value, Int32GetDatum(numeric_typmod_))};
-}
-
 bool Assignment::is_kept(Owner& owner, const Inputs& inputs, NullableDatum stored) const {
   if (inputs.given.isnull) return true;
   if (comparable_as_bytes_ && !stored.isnull &&
@@ -143,8 +153,10 @@ NullableDatum Assignment::evaluate(Owner& owner, const Inputs& inputs) const {
 NullableDatum Assignment::evaluate_alone(Owner& owner, const Inputs& inputs) const {
   const NullableDatum given = value_->evaluate(owner, inputs);
   if (store_ == nullptr) return given;
+  if (numeric_typmod_ >= 0 && !given.isnull && plainly_fits(given.value, numeric_typmod_))
+    return given;
   const Inputs assigning{inputs.event, inputs.row, given, inputs.so_far};
-  const NullableDatum stored = to_column(owner, assigning);
+  const NullableDatum stored = store_->evaluate(owner, assigning);
   if (is_kept(owner, assigning, stored)) return stored;
 
   const Form_pg_attribute column = TupleDescAttr(kind_->table.columns, column_);

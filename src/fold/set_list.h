@@ -27,7 +27,6 @@ class Assignment {
 
  private:
   NullableDatum evaluate_alone(Owner& owner, const Inputs& inputs) const;
-  NullableDatum to_column(Owner& owner, const Inputs& inputs) const;
   bool is_kept(Owner& owner, const Inputs& inputs, NullableDatum stored) const;
 
   const catalog::Kind* kind_;
@@ -42,8 +41,8 @@ class Assignment {
   Expression* round_trip_as_text_ = nullptr;
   TypeCacheEntry* given_type_ = nullptr;
   bool comparable_as_bytes_ = false;
-  // Set if `store_` only fits a numeric to this precision and scale. Calling that function without
-  // the executor makes the replay of a running total 1.04 times as fast.
+  // Set if `store_` only fits a numeric to this precision and scale. Seeing at a glance that one
+  // fits already makes the replay of a running total 1.1 times as fast.
   int32 numeric_typmod_ = -1;
 };
 

@@ -57,8 +57,10 @@ struct Row {
     nulls[kind.version_column] = false;
   }
   static Datum version_datum(const catalog::Kind& kind, int64 version) {
-    const Datum wide = Int64GetDatum(version);
-    return has_wide_version(kind) ? wide : DirectFunctionCall1(int84, wide);
+    if (has_wide_version(kind)) return Int64GetDatum(version);
+    // The cast is there for its error.
+    return std::in_range<int32>(version) ? Int32GetDatum(static_cast<int32>(version))
+                                         : DirectFunctionCall1(int84, Int64GetDatum(version));
   }
 
   // With values of its own in the current memory context.

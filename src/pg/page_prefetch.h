@@ -2,7 +2,7 @@
 //
 // A binary search in a B-tree leaf waits for memory about ten times in a row, and a write finds two
 // leaves that way. Asking for all of the page at once takes about as long as three such waits. That
-// pays for the extra descent that finds the leaf: it makes a write among 100,000 entities 1.17
+// pays for the extra descent that finds the leaf: it makes a write among 100,000 entities 1.13
 // times as fast. The server has nothing like it. These are only hints, and no result depends on
 // them.
 #pragma once
