@@ -4,8 +4,14 @@ import { interleave, report, scaled, serverTime, withCluster } from '../lib/benc
 
 const calls = scaled(10_000, 500);
 
-await withCluster({ settings: { autovacuum: 'off', jit: 'off' } }, async (cluster) => {
+const settings = { autovacuum: 'off', jit: 'off', min_wal_size: '1GB', max_wal_size: '4GB' };
+await withCluster({ settings }, async (cluster) => {
   const admin = await cluster.connect();
+  // A server that has run for a while reuses its WAL files. Making a new one would add half to the
+  // time of whichever turn it fell in.
+  await admin.query(`
+    SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal() FROM generate_series(1, 64);
+    CHECKPOINT`);
   await admin.query(`
     CREATE TABLE orders (id text PRIMARY KEY, total numeric NOT NULL, status text NOT NULL, version integer);
     SELECT journal.define_entity('order', 'orders');
