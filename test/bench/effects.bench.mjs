@@ -307,10 +307,13 @@ async function claimAmongMany(cluster) {
       assert.equal(row.claimed, 10);
       return row.cost;
     };
-    const costs = await interleave(
-      { few: () => cost(few), many: () => cost(many) },
-      { rounds: 50 },
-    );
+    // One call is too short to be a round, because any pause of the machine multiplies its cost.
+    const round = (session) => async () => {
+      const calls = [];
+      while (calls.length < 10) calls.push(await cost(session));
+      return median(calls);
+    };
+    const costs = await interleave({ few: round(few), many: round(many) }, { rounds: 5 });
     report({
       work: `claiming 10 among ${count.toLocaleString('en')} ${effect} jobs`,
       unit: 'µs',

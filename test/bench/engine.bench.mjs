@@ -19,7 +19,7 @@ import {
 
 const CLIENTS = 16;
 const HISTORIES = CLIENTS * scaled(100_000 / CLIENTS);
-const ROUNDS = { rounds: scale < 1 ? 3 : 7 };
+const ROUNDS = scale < 1 ? 3 : 15;
 
 // One kind of stream that all clients share, and one for each client.
 const CARTS = ['cart', ...Array.from({ length: CLIENTS }, (_, client) => `cart${client}`)];
@@ -161,7 +161,7 @@ async function serverTimes(cluster, admin) {
           'add_item(id, data, meta)',
         ),
       },
-      { rounds: 2 * ROUNDS.rounds + 1, warmups: 1 },
+      { rounds: ROUNDS, warmups: 1 },
     );
     report({ work, unit: 'µs', ours, against: 'a PL/pgSQL function', baseline, target });
   }
@@ -293,7 +293,7 @@ async function throughput(cluster, admin, work, contenders, { eventsPerCall = 1,
       return { figure: tps * eventsPerCall, written: transactions * eventsPerCall };
     }),
   );
-  const rates = await interleave({ ...runs }, ROUNDS);
+  const rates = await interleave({ ...runs }, { rounds: ROUNDS });
   for (const [index, { against, target, unlike }] of contenders.entries()) {
     if (against)
       report({
@@ -375,7 +375,7 @@ await withCluster({ settings }, async (cluster) => {
   await bytesPerEvent(admin);
   await serverTimes(cluster, admin);
 
-  const durable = { clients: CLIENTS, seconds: scaled(3) };
+  const durable = { clients: CLIENTS, seconds: scaled(2) };
   await throughput(cluster, admin, 'entity write, 16 durable clients', ENTITY_WRITES, durable);
   await throughput(cluster, admin, 'stream append, 16 durable clients', STREAM_APPENDS, durable);
   await throughput(
