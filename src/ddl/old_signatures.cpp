@@ -1,5 +1,6 @@
 #include "ddl/old_signatures.h"
 
+#include "pg/memory.h"
 #include "pg/tree.h"
 
 extern "C" {
@@ -47,8 +48,9 @@ void accept_old_signatures(Node* statement) {
     // The name alone finds the function, since it is the only one.
     named->objargs = named->objfuncargs = NIL;
     named->args_unspecified = true;
-    if (strcmp(strVal(llast(named->objname)), "define_entity") == 0)
-      add_newer_defining_functions(grant);
+    if (strcmp(strVal(llast(named->objname)), "define_entity") != 0) continue;
+    // An event trigger's own memory is freed before the statement runs.
+    pg::in_context(GetMemoryChunkContext(statement), [&] { add_newer_defining_functions(grant); });
   }
 }
 

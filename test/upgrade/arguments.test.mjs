@@ -74,3 +74,24 @@ test('GRANT and REVOKE take the shorter argument list of an older dump', () =>
         code: '42883',
       });
   }));
+
+test("the newer defining functions follow an older dump's grant on define_entity", () =>
+  withCluster({}, async (cluster) => {
+    const session = await cluster.connect();
+    // Event triggers share one memory context, which is reset between them. This one runs after
+    // the journal's and writes over whatever that left there.
+    await session.query(`
+      CREATE ROLE clerk;
+      CREATE FUNCTION use_memory() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+        PERFORM repeat('x', n) FROM generate_series(1, 2000) n ORDER BY 1;
+      END $$;
+      CREATE EVENT TRIGGER use_memory ON ddl_command_start EXECUTE FUNCTION use_memory()`);
+    const mayCall = () =>
+      session.column(`SELECT has_function_privilege('clerk', ('journal.' || name)::regproc, 'EXECUTE')
+        FROM unnest('{define_entity, define_tag, untrack, define_stream}'::text[]) name`);
+    const old = 'FUNCTION journal.define_entity(text, regclass, name, name, name, boolean)';
+    await session.query(`GRANT ALL ON ${old} TO clerk`);
+    assert.deepEqual(await mayCall(), [true, true, true, false]);
+    await session.query(`DO $$ BEGIN REVOKE ALL ON ${old} FROM clerk; END $$`);
+    assert.deepEqual(await mayCall(), [false, false, false, false]);
+  }));
