@@ -279,6 +279,8 @@ export class Cluster {
     const checksums = data_checksums === 'on' ? '--enable' : '--disable';
     await newer.tool('pg_checksums', [checksums, '-N', newer.data], options);
     const folders = ['-b', this.bindir, '-B', bindir, '-d', this.data, '-D', newer.data];
+    // pg_upgrade starts both servers itself, and they need the sanitizer's runtime like any other.
+    options.env = { LD_PRELOAD: JOURNAL_PRELOAD };
     const { code, stdout } = await newer.tool('pg_upgrade', [...folders, '--no-sync'], options);
     if (code === 0) return newer.start();
     const log = /"(.*\.log)"/.exec(stdout)?.[1];
