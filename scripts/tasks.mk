@@ -6,7 +6,7 @@
 demo: build-tools
 	@scripts/sandbox psql -Xq <examples/demo.sql 2>&1
 
-test sanitize: client-tools
+test sanitize test-assert: client-tools
 test soak: test-tools
 	@scripts/with-stage node test/lib/run.mjs $@
 

@@ -6,6 +6,10 @@
 #include "erasure/surgery.h"
 #include "write/guard.h"
 
+extern "C" {
+#include <tcop/pquery.h>
+}
+
 namespace journal::api {
 namespace {
 
@@ -49,6 +53,8 @@ Datum announce_change(Call /*call*/) {
 Datum check_migration(Call call) {
   if (!CALLED_AS_EVENT_TRIGGER(call.info())) elog(ERROR, "not called as an event trigger");
   const auto& command = *reinterpret_cast<EventTriggerData*>(call.info()->context);
+  // A command with CONCURRENTLY ends in a new transaction, which has no snapshot yet.
+  EnsurePortalSnapshotExists();
   if (strcmp(command.event, "ddl_command_start") == 0) {
     ddl::before_ddl(command);
   } else if (strcmp(command.event, "table_rewrite") == 0) {

@@ -288,9 +288,12 @@ export class Cluster {
   }
 
   /** Stops the server and removes its files. */
+  /** Fails after a failed assertion, which no session notices when it is a worker's. */
   async destroy() {
     await this.stop('immediate');
+    const log = this.log();
     fs.rmSync(this.host, { recursive: true, force: true });
+    if (log.includes('TRAP:')) throw new Error(crashIn(log));
   }
 }
 
@@ -308,13 +311,22 @@ export async function startCluster({ extension = true, tcp, initdb: options, ...
   return cluster;
 }
 
-/** Runs `body(cluster)` on a new cluster and destroys that. After an error, shows the log's end. */
+/** The server's log from its first crash on, or nothing. */
+export function crashIn(log) {
+  const start = log.search(/^.*(terminated by signal|TRAP:|PANIC:)/m);
+  return start < 0 ? '' : `The server crashed:\n${log.slice(start, start + 3000)}`;
+}
+
+/** Runs `body(cluster)` on a new cluster and destroys that. After an error, shows the log. */
 export async function withCluster(options, body) {
   const cluster = await startCluster(options);
   try {
     return await body(cluster);
   } catch (error) {
-    console.error(`The server's log ends:\n${cluster.log().split('\n').slice(-20).join('\n')}`);
+    const log = cluster.log();
+    console.error(
+      crashIn(log) || `The server's log ends:\n${log.split('\n').slice(-20).join('\n')}`,
+    );
     throw error;
   } finally {
     await cluster.destroy();

@@ -10,18 +10,16 @@ if (task === 'assert') process.env.DISCARD_CACHES ??= '1';
 const { isolation, nodeTest, pgtap, regress } = await import('./suites.mjs');
 const { page, sqlOfPage } = await import('./pages.mjs');
 
-const sqlSuites = [
+const quickSuites = [
+  ['examples/*/*.test.mjs test/{cluster,clients,upgrade}/*.test.mjs', nodeTest],
   ['test/specs/*.spec', isolation],
   ['test/sql/*.sql', regress],
   ['test/tap/*.sql', pgtap],
+  ['README*.md docs/*.md', page],
 ];
 const suites = {
-  test: [
-    ['examples/*/*.test.mjs test/{cluster,clients,upgrade}/*.test.mjs', nodeTest],
-    ...sqlSuites,
-    ['README*.md docs/*.md', page],
-  ],
-  assert: sqlSuites,
+  test: quickSuites,
+  assert: quickSuites,
   soak: [['test/soak/*.test.mjs', nodeTest]],
   packages: [['test/packages/*.test.mjs', nodeTest]],
 }[task];

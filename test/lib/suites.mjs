@@ -2,7 +2,7 @@
 // `{passed, failed, skipped, report}`. The one for the docs is in pages.mjs.
 import fs from 'node:fs';
 import path from 'node:path';
-import { scratchFolder, withCluster } from './cluster.mjs';
+import { crashIn, scratchFolder, withCluster } from './cluster.mjs';
 import { root, run } from './process.mjs';
 
 const { ACCEPT, DISCARD_CACHES, PG_CONFIG = 'pg_config', TIMEOUT } = process.env;
@@ -10,6 +10,9 @@ export const asTest = {
   check: false,
   timeout: 1000 * Number(TIMEOUT ?? 180),
   killSignal: 'SIGKILL',
+};
+const asSqlTest = {
+  ...asTest,
   env: DISCARD_CACHES ? { PGOPTIONS: '-c debug_discard_caches=1' } : {},
 };
 
@@ -28,11 +31,9 @@ export function onCluster({ prepare, ...options }, body) {
   return withCluster(options, async (cluster) => {
     await prepare?.(cluster);
     const result = await body(cluster);
-    const log = cluster.log();
-    const crash = log.search(/^.*(terminated by signal|TRAP:|PANIC:)/m);
-    if (crash < 0) return result;
-    const report = `${result.report ?? ''}\nThe server crashed:\n${log.slice(crash, crash + 3000)}`;
-    return { ...result, failed: result.failed || 1, report };
+    const crash = crashIn(cluster.log());
+    if (!crash) return result;
+    return { ...result, failed: result.failed || 1, report: `${result.report ?? ''}\n${crash}` };
   });
 }
 
@@ -52,7 +53,7 @@ async function compareWithExpected(driver, file, preface = '') {
     const flags = [`--bindir=${cluster.bindir}`, '--inputdir=test', '--outputdir=.'];
     flags.push('--use-existing', '--dbname=contrib_regression', name);
     const program = path.resolve(pgxs, '../../test', driver);
-    const { code, stdout, stderr } = await cluster.tool(program, flags, { cwd, ...asTest });
+    const { code, stdout, stderr } = await cluster.tool(program, flags, { cwd, ...asSqlTest });
     if (code === 0) return { passed: 1 };
     if (!fs.existsSync(`${cwd}/results/${name}.out`)) return verdict(stdout + stderr);
 
@@ -80,7 +81,7 @@ export function pgtap(file) {
     cluster.psql(`CREATE EXTENSION pgtap; ${DISCARD_CACHES ? SPARE_PGTAP : ''}`);
   return onCluster({ prepare }, async (cluster) => {
     const flags = ['-XqAt', '-v', 'ON_ERROR_STOP=1', '-f', file];
-    const { code, stdout, stderr } = await cluster.tool('psql', flags, { cwd: root, ...asTest });
+    const { code, stdout, stderr } = await cluster.tool('psql', flags, { cwd: root, ...asSqlTest });
     const count = (pattern) => stdout.match(pattern)?.length ?? 0;
     const skipped = count(/^ok \d+.* # SKIP/gm);
     const passed = count(/^ok \d+/gm) - skipped;
