@@ -287,8 +287,10 @@ export class Cluster {
     throw new Error(log ? fs.readFileSync(log, 'utf8').slice(-2000) : stdout);
   }
 
-  /** Stops the server and removes its files. */
-  /** Fails after a failed assertion, which no session notices when it is a worker's. */
+  /**
+   * Stops the server and removes its files. Throws if the log shows a failed assertion, because no
+   * session notices one in a worker.
+   */
   async destroy() {
     await this.stop('immediate');
     const log = this.log();
