@@ -1,6 +1,9 @@
 \i test/fixtures/keys.sql
 SELECT no_plan();
 
+-- This file defines some fifty kinds, which is bulk work where caches are discarded.
+ALTER PROCEDURE entity SET debug_discard_caches = 0;
+
 -- The last write names the row by its own key. With a statement trigger it goes through SQL.
 CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
 CREATE FUNCTION check_spelling(s spellings) RETURNS SETOF text LANGUAGE plpgsql AS $$
